@@ -1,0 +1,110 @@
+// Between drey's columns and the tables of the Arrow library. Buffers are shared, not copied.
+import * as arrow from '@uwdata/flechette';
+import {
+  type Batch,
+  bytesOf,
+  type Column,
+  type ColumnField,
+  type ColumnType,
+  childTypes,
+  nullCount,
+  viewOf,
+} from './column.ts';
+
+/** Reads 64-bit integers and decimals as bigints, so that nothing is rounded. */
+const EXACT: arrow.ExtractionOptions = { useBigInt: true, useDecimalInt: true, useDate: true, useMap: true };
+const NO_BYTES = new Uint8Array(0);
+
+const SIMPLE_TYPES = {
+  boolean: arrow.bool,
+  int32: arrow.int32,
+  uint32: arrow.uint32,
+  int64: arrow.int64,
+  uint64: arrow.uint64,
+  float64: arrow.float64,
+  timestamp: () => arrow.timestamp(arrow.TimeUnit.MILLISECOND, 'UTC'),
+  text: arrow.utf8,
+  json: arrow.utf8,
+  binary: arrow.binary,
+};
+
+function arrowField({ name, type }: ColumnField, nullable = true): arrow.Field {
+  const metadata = type.kind === 'json' ? new Map([['ARROW:extension:name', 'arrow.json']]) : undefined;
+  return arrow.field(name, arrowType(type), nullable, metadata);
+}
+
+function arrowType(type: ColumnType): arrow.DataType {
+  switch (type.kind) {
+    case 'decimal':
+      return arrow.decimal(type.precision, type.scale);
+    case 'list':
+      return arrow.list(arrowField({ name: 'item', type: type.element }));
+    case 'map': {
+      const [key, value] = childTypes(type.element);
+      return arrow.map(arrowField({ name: 'key', type: key! }, false), arrowField({ name: 'value', type: value! }));
+    }
+    case 'struct':
+    case 'nullish':
+      return arrow.struct(type.fields.map((field) => arrowField(field)));
+    default:
+      return SIMPLE_TYPES[type.kind]();
+  }
+}
+
+/** What the library's many data types have in common. */
+interface TypeParts {
+  readonly typeId: number;
+  readonly values?: Int32ArrayConstructor;
+  readonly children?: readonly arrow.Field[];
+}
+
+type ArrowData = arrow.Batch<unknown>;
+
+function toArrowData(column: Column, type: arrow.DataType): ArrowData {
+  const parts = type as TypeParts;
+  const Data = arrow.batchType(type, EXACT) as new (parts: object) => ArrowData;
+  return new Data({
+    type,
+    length: column.length,
+    nullCount: nullCount(column),
+    validity: column.validity ?? NO_BYTES,
+    offsets: column.offsets,
+    values: column.values && parts.values ? viewOf(parts.values, column.values) : column.values,
+    children: parts.children?.map((child, index) => toArrowData(column.children![index]!, child.type)),
+  });
+}
+
+function fromArrowData({ length, nullCount, validity, values, offsets, children }: ArrowData): Column {
+  return {
+    length,
+    validity: nullCount > 0 ? validity : undefined,
+    values: values && bytesOf(values),
+    offsets: offsets as Int32Array | undefined,
+    children: children?.map(fromArrowData),
+  };
+}
+
+export function toArrowTable(batch: Batch, fields: readonly ColumnField[]): arrow.Table {
+  const arrowFields = fields.map((field) => arrowField(field));
+  const columns = arrowFields.map(
+    ({ name, type }) => new arrow.Column([toArrowData(batch.columns[name]!, type)], type),
+  );
+  return new arrow.Table(
+    { version: arrow.Version.V5, endianness: arrow.Endianness.Little, fields: arrowFields },
+    columns,
+  );
+}
+
+function signature({ name, type }: arrow.Field): unknown[] {
+  const { typeId, values, children } = type as TypeParts;
+  return [name, typeId, values?.name, children?.map(signature)];
+}
+
+/** The one record batch of `table`, or undefined if the table has another shape than `fields`. */
+export function fromArrowTable(table: arrow.Table, fields: readonly ColumnField[]): Batch | undefined {
+  const expected = fields.map((field) => signature(arrowField(field)));
+  if (JSON.stringify(table.schema.fields.map(signature)) !== JSON.stringify(expected)) return undefined;
+  if (table.children.some((column) => column.data.length !== 1)) return undefined;
+  const columns = fields.map(({ name }, index) => [name, fromArrowData(table.children[index]!.data[0]!)]);
+  return { length: table.numRows, columns: Object.fromEntries(columns) };
+}

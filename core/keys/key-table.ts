@@ -1,0 +1,158 @@
+// Gives each distinct key a small number, its slot, by which all its state is addressed. Nothing here is on V8's heap.
+//   cells: open addressing over pairs of   hash | where the key's words start in the arena (0 if free)
+//   arena: for each key                    slot | word count | words
+import { randomInt } from 'node:crypto';
+import { murmurFinish, murmurMix } from './key-groups.ts';
+import { type KeyList, Words } from './words.ts';
+
+const HEADER = 2;
+const MIN_CAPACITY = 512;
+/** As many look-ups as have their cache misses overlapped. */
+const STRIDE = 256;
+/** Unknown to whoever chooses the keys, so that they cannot choose collisions. */
+const SEED = randomInt(2 ** 30);
+
+/** What the table's user keeps by slot. */
+export interface SlotOwner {
+  /** A slot for which this is false may be given to another key. */
+  isInUse(slot: number): boolean;
+  /** Slots will be below `capacity` from now on. */
+  grow(capacity: number): void;
+}
+
+export class KeyTable {
+  readonly arena = new Words();
+  /** Where each slot's key starts in the arena; 0 for a free slot. */
+  starts = new Int32Array(0);
+  /** One more than the highest slot ever used. */
+  slotCount = 0;
+  /** Keeps loads that exist only to warm the cache from being optimised away. */
+  touched = 0;
+
+  private cells = new Int32Array(0);
+  private keyCount = 0;
+  private freeSlots = new Int32Array(0);
+  private freeCount = 0;
+  private readonly hashes = new Int32Array(STRIDE);
+
+  constructor(private readonly owner: SlotOwner) {}
+
+  /** Fills `slots` for all of `keys`, adding those that are new. Slots from earlier calls hold only while in use. */
+  find(keys: KeyList, slots: Int32Array): void {
+    this.reserve(keys.count);
+    this.arena.reserve(keys.end + HEADER * keys.count);
+    for (let first = 0; first < keys.count; first += STRIDE) {
+      const count = Math.min(STRIDE, keys.count - first);
+      this.prefetch(keys, first, count);
+      for (let index = 0; index < count; index++)
+        slots[first + index] = this.probe(keys, first + index, this.hashes[index]!);
+    }
+  }
+
+  /** In bytes, as it is encoded. */
+  keySize(slot: number): number {
+    return 4 * this.arena.words[this.starts[slot]! - 1]!;
+  }
+
+  /** Makes room for `count` more keys. Unused keys are dropped here, all at once, so removal costs nothing elsewhere. */
+  reserve(count: number): void {
+    if (this.keyCount + count <= this.starts.length) return;
+    this.dropUnused();
+    let capacity = Math.max(this.starts.length, MIN_CAPACITY);
+    while (1.25 * this.keyCount + count > capacity) capacity *= 2;
+    if (capacity > this.starts.length) {
+      const starts = new Int32Array(capacity);
+      starts.set(this.starts);
+      this.starts = starts;
+      this.owner.grow(capacity);
+    }
+    this.rehash(capacity);
+  }
+
+  /** A look-up is bound by two cache misses. Loads that nothing waits for let the processor overlap them. */
+  private prefetch({ words, bounds }: KeyList, first: number, count: number): void {
+    const { cells, hashes } = this;
+    const arena = this.arena.words;
+    const mask = cells.length - 2;
+    let touched = 0;
+    for (let index = 0; index < count; index++)
+      hashes[index] = hashWords(words, bounds[first + index]!, bounds[first + index + 1]!);
+    for (let index = 0; index < count; index++) touched ^= cells[(hashes[index]! << 1) & mask]!;
+    for (let index = 0; index < count; index++) {
+      const cell = (hashes[index]! << 1) & mask;
+      if (cells[cell] === hashes[index]) touched ^= arena[cells[cell + 1]!]!;
+    }
+    this.touched = touched & 1;
+  }
+
+  private probe({ words, bounds }: KeyList, index: number, hash: number): number {
+    const { cells } = this;
+    const arena = this.arena.words;
+    const mask = cells.length - 2;
+    const from = bounds[index]!;
+    const length = bounds[index + 1]! - from;
+    let cell = (hash << 1) & mask;
+    for (let start: number; (start = cells[cell + 1]!) !== 0; cell = (cell + 2) & mask) {
+      if (cells[cell] !== hash) continue;
+      let equal = 0;
+      while (equal < length && arena[start + equal] === words[from + equal]) equal++;
+      if (equal === length) return arena[start - HEADER]!;
+    }
+    const slot = this.freeCount > 0 ? this.freeSlots[--this.freeCount]! : this.slotCount++;
+    cells[cell] = hash;
+    cells[cell + 1] = this.append(slot, words, from, length);
+    this.keyCount++;
+    return slot;
+  }
+
+  private append(slot: number, words: Int32Array, from: number, length: number): number {
+    const arena = this.arena.words;
+    const start = this.arena.end + HEADER;
+    arena[start - 2] = slot;
+    arena[start - 1] = length;
+    for (let index = 0; index < length; index++) arena[start + index] = words[from + index]!;
+    this.arena.end = start + length;
+    this.starts[slot] = start;
+    return start;
+  }
+
+  private dropUnused(): void {
+    const { words, end } = this.arena;
+    this.arena.end = 0;
+    for (let start = HEADER; start <= end; ) {
+      const slot = words[start - 2]!;
+      const length = words[start - 1]!;
+      if (this.owner.isInUse(slot)) {
+        this.append(slot, words, start, length);
+      } else {
+        this.starts[slot] = 0;
+        this.keyCount--;
+      }
+      start += length + HEADER;
+    }
+    this.freeSlots = new Int32Array(this.slotCount - this.keyCount);
+    this.freeCount = 0;
+    for (let slot = this.slotCount - 1; slot >= 0; slot--)
+      if (this.starts[slot] === 0) this.freeSlots[this.freeCount++] = slot;
+  }
+
+  private rehash(capacity: number): void {
+    const cells = this.cells.length === 4 * capacity ? this.cells.fill(0) : new Int32Array(4 * capacity);
+    const mask = cells.length - 2;
+    const { words, end } = this.arena;
+    for (let start = HEADER; start <= end; start += words[start - 1]! + HEADER) {
+      const hash = hashWords(words, start, start + words[start - 1]!);
+      let cell = (hash << 1) & mask;
+      while (cells[cell + 1] !== 0) cell = (cell + 2) & mask;
+      cells[cell] = hash;
+      cells[cell + 1] = start;
+    }
+    this.cells = cells;
+  }
+}
+
+function hashWords(words: Int32Array, start: number, end: number): number {
+  let hash = SEED;
+  for (let index = start; index < end; index++) hash = murmurMix(hash, words[index]!);
+  return murmurFinish(hash);
+}

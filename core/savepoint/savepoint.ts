@@ -1,0 +1,157 @@
+import { setImmediate } from 'node:timers/promises';
+import type { Table } from '@uwdata/flechette';
+import type { z } from 'zod';
+import { toArrowTable } from '../columns/arrow.ts';
+import type { Batch } from '../columns/column.ts';
+import { DreyError, quoteAll } from '../errors.ts';
+import { evolve } from '../schema/evolve.ts';
+import type { Field } from '../schema/types.ts';
+import type { QueryOptions, QueryResult, SqlOptions, SqlParameters, SqlSession } from '../sql/session.ts';
+import type { OperatorInfo, SavedContents, SavedState } from './model.ts';
+import { type SavepointSummary, summarize } from './summary.ts';
+import { columnFields, rowCodec, tableFields, withExpiry } from './tables.ts';
+
+/** A row of a state, with the columns that its SQL table has. */
+export interface StateRow<Key = unknown, Value = unknown, MapKey = unknown> {
+  key: Key;
+  key_group?: number;
+  subtask?: number;
+  window_start?: Date;
+  window_end?: Date;
+  position?: number;
+  map_key: MapKey;
+  value: Value;
+  last_access?: Date;
+  expires_at?: Date;
+  domain?: 'event' | 'processing';
+  timestamp?: Date;
+}
+
+/** Schemas that give rows their static types. They must fit what was saved, by the rules of a restore. */
+export interface RowSchemas<Key, Value, MapKey> {
+  readonly key?: z.ZodType<Key>;
+  readonly value?: z.ZodType<Value>;
+  readonly mapKey?: z.ZodType<MapKey>;
+}
+
+/** An open savepoint. A state is named `uid.state`, or `state` alone where that is unique. */
+export class Savepoint {
+  private session: Promise<SqlSession> | undefined;
+
+  constructor(
+    readonly contents: SavedContents,
+    private readonly sqlOptions: SqlOptions = {},
+  ) {}
+
+  /** Lists the operators and their states. Reads no chunk. */
+  inspect(): SavepointSummary {
+    return summarize(this.contents);
+  }
+
+  /** Streams a state as Arrow tables of one record batch each. */
+  async *batches(name: string): AsyncGenerator<Table> {
+    const { operator, state } = this.find(name);
+    const fields = columnFields(tableFields(operator, state));
+    for await (const batch of readBatches(state)) yield toArrowTable(batch, fields);
+  }
+
+  /** Streams a state's rows, with values exactly as the job stored them. */
+  async *rows<Key = unknown, Value = unknown, MapKey = unknown>(
+    name: string,
+    schemas: RowSchemas<Key, Value, MapKey> = {},
+  ): AsyncGenerator<StateRow<Key, Value, MapKey>> {
+    const { operator, state } = this.find(name);
+    const fields = tableFields(operator, state);
+    const codec = rowCodec<Record<string, unknown>>(fields);
+    const conversions = await conversionsFor(name, fields, {
+      key: schemas.key,
+      value: schemas.value,
+      map_key: schemas.mapKey,
+    });
+    for await (const batch of readBatches(state)) {
+      for (const row of codec.decode(batch)) {
+        for (const [column, convert] of conversions) row[column] = convert(row[column]);
+        yield row as unknown as StateRow<Key, Value, MapKey>;
+      }
+    }
+  }
+
+  /** Runs SQL and gives all rows. Pass users' text in `parameters`, as `?`, `$1` or `$name`. */
+  async query<Row = Record<string, unknown>>(sql: string, parameters?: SqlParameters): Promise<Row[]> {
+    const { columns, batches } = await this.stream(sql, { parameters });
+    const objects: Row[] = [];
+    for await (const rows of batches) {
+      for (const row of rows)
+        objects.push(Object.fromEntries(columns.map(({ name }, index) => [name, row[index]])) as Row);
+    }
+    return objects;
+  }
+
+  /** Runs SQL and gives the rows as they come, for results too large to hold. */
+  async stream(sql: string, options?: QueryOptions): Promise<QueryResult> {
+    // DuckDB is slow to load, and most uses of a savepoint need none of it.
+    this.session ??= import('../sql/session.ts').then(({ SqlSession }) =>
+      SqlSession.open(this.contents, this.sqlOptions),
+    );
+    return (await this.session).run(sql, options);
+  }
+
+  /** Frees the SQL engine, if a query started it. */
+  async close(): Promise<void> {
+    const { session } = this;
+    this.session = undefined;
+    await session?.then(
+      (open) => open.close(),
+      () => {},
+    );
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  private find(name: string): { operator: OperatorInfo; state: SavedState } {
+    const all = this.contents.operators.flatMap((operator) =>
+      operator.states.map((state) => ({ operator, state, table: `${operator.uid}.${state.name}` })),
+    );
+    const matches = all.filter(({ state, table }) => table === name || state.name === name);
+    if (matches.length === 1) return matches[0]!;
+    throw new DreyError(
+      'NOT_FOUND',
+      `${this.contents.path} has ${matches.length === 0 ? 'no' : 'more than one'} state "${name}".`,
+      {
+        hint: `Name one of ${quoteAll((matches.length > 0 ? matches : all).map(({ table }) => table))}.`,
+      },
+    );
+  }
+}
+
+async function* readBatches(state: SavedState): AsyncGenerator<Batch> {
+  for (const chunk of state.chunks) {
+    yield withExpiry(chunk.read(), state);
+    await setImmediate(); // the rest of the program gets a turn between chunks
+  }
+}
+
+async function conversionsFor(table: string, fields: readonly Field[], schemas: Record<string, z.ZodType | undefined>) {
+  const conversions: [column: string, convert: (value: unknown) => unknown][] = [];
+  for (const [column, schema] of Object.entries(schemas)) {
+    if (!schema) continue;
+    const { typeOf } = await import('../schema/from-zod.ts'); // a caller with a schema has loaded zod already
+    const saved = fields.find(({ name }) => name === column)?.type;
+    const { convert, problems } = saved
+      ? evolve(saved, typeOf(schema))
+      : { convert: undefined, problems: ['there is no such column'] };
+    if (!convert || problems.length > 0) {
+      throw new DreyError(
+        'INVALID_SCHEMA',
+        `The schema for "${column}" does not fit "${table}": ${problems.join('; ')}.`,
+        {
+          hint: 'inspect() shows the saved types. Without a schema, rows come as they were saved.',
+        },
+      );
+    }
+    conversions.push([column, convert]);
+  }
+  return conversions;
+}

@@ -1,0 +1,80 @@
+import { columnCodec } from '../columns/codec.ts';
+import type { Batch, ColumnField } from '../columns/column.ts';
+import { columnToNumbers, numbersToColumn } from '../columns/numbers.ts';
+import { DATE, type Field, INT32, type Type } from '../schema/types.ts';
+import { MAX_TIME } from '../time.ts';
+import { isKeyed, type OperatorInfo, type StateInfo } from './model.ts';
+
+export const DOMAIN: Type = { kind: 'enum', members: ['event', 'processing'] };
+
+/** The columns that are stored for a state, in order. */
+export function storedFields({ keyType }: Pick<OperatorInfo, 'keyType'>, state: StateInfo): Field[] {
+  const keyed = isKeyed(state);
+  const isList = ['list', 'operator-list', 'operator-union'].includes(state.kind);
+  const types: Record<string, Type | false | undefined> =
+    state.kind === 'timers'
+      ? { key: keyType, domain: DOMAIN, timestamp: DATE, key_group: INT32 }
+      : {
+          key: keyed && keyType,
+          key_group: keyed && INT32,
+          subtask: !keyed && INT32,
+          window_start: state.windowed && DATE,
+          window_end: state.windowed && DATE,
+          position: isList && INT32,
+          map_key: state.mapKeyType,
+          value: state.valueType,
+          last_access: state.ttl && DATE,
+        };
+  return Object.entries(types).flatMap(([name, type]) => (type ? [{ name, type }] : []));
+}
+
+/** The columns that readers see: the stored ones, and `expires_at` under a TTL. */
+export function tableFields(operator: OperatorInfo, state: StateInfo): Field[] {
+  const stored = storedFields(operator, state);
+  return state.ttl ? [...stored, { name: 'expires_at', type: DATE }] : stored;
+}
+
+/** Adds to a stored batch what `tableFields` adds to its fields. */
+export function withExpiry(batch: Batch, { ttl }: StateInfo): Batch {
+  if (!ttl) return batch;
+  const expiry = columnToNumbers('date', batch.columns.last_access!).map((stamp) =>
+    Math.min(stamp + ttl.after, MAX_TIME),
+  );
+  return { ...batch, columns: { ...batch.columns, expires_at: numbersToColumn('date', expiry) } };
+}
+
+export function columnFields(fields: readonly Field[]): ColumnField[] {
+  return fields.map(({ name, type }) => ({ name, type: columnCodec(type).columnType }));
+}
+
+export interface RowCodec<Row> {
+  encode(rows: readonly Row[]): Batch;
+  decode(batch: Batch): Row[];
+}
+
+/** Between batches and one object per row. */
+export function rowCodec<Row>(fields: readonly Field[]): RowCodec<Row> {
+  const codec = columnCodec({ kind: 'object', fields });
+  return {
+    encode(rows) {
+      const { children } = codec.encode(rows);
+      return {
+        length: rows.length,
+        columns: Object.fromEntries(fields.map(({ name }, index) => [name, children![index]!])),
+      };
+    },
+    decode: ({ length, columns }) =>
+      codec.decode({ length, children: fields.map(({ name }) => columns[name]!) }) as Row[],
+  };
+}
+
+/** Roughly the bytes that a value takes in a column: enough to keep chunks small. */
+export function weigh(value: unknown): number {
+  if (typeof value === 'string') return 4 + value.length;
+  if (typeof value !== 'object' || value === null) return 8;
+  if (value instanceof Uint8Array) return 4 + value.length;
+  let sum = 8;
+  for (const member of Symbol.iterator in value ? (value as Iterable<unknown>) : Object.values(value))
+    sum += weigh(member);
+  return sum;
+}

@@ -1,0 +1,114 @@
+import { Code, literal, property } from '../codegen.ts';
+import { DreyError } from '../errors.ts';
+import { MAX_VALUE_DEPTH, mapValues } from './json.ts';
+import { type Field, mayBeAbsent, type Type, tagsOf } from './types.ts';
+
+export type Copy = <T>(value: T) => T;
+
+/** A deep copy for values that are known to fit `type`. */
+export function compileCopy(type: Type): Copy {
+  const code = new Code();
+  return code.compile(`(value) => ${copyCode(code, type, 'value')}`);
+}
+
+/** An expression for a deep copy of the expression `v`, which must be cheap to repeat. */
+export function copyCode(code: Code, type: Type, v: string): string {
+  if (type.codec) {
+    const copy = code.ref(compileCopy({ ...type, codec: undefined }));
+    return `${code.ref(type.codec.decode)}(${copy}(${code.ref(type.codec.encode)}(${v})))`;
+  }
+  const copyOf = (part: Type) => code.ref(compileCopy(part));
+  switch (type.kind) {
+    case 'int32':
+      return `(${v} | 0)`;
+    case 'uint32':
+    case 'int53':
+      return `(${v} + 0)`; // integers have no negative zero
+    case 'date':
+      return `new Date(${v}.getTime())`;
+    case 'bytes':
+      return `new Uint8Array(${v})`;
+    case 'json':
+      return `${code.ref(copyAny)}(${v})`;
+    case 'maybe':
+      return `(${v} == null ? ${v} : ${copyCode(code, type.inner, v)})`;
+    case 'object':
+      return objectCode(code, type.fields, (field) => copyCode(code, field.type, property(v, field.name)));
+    case 'tuple':
+      return `[${type.items.map((item, index) => copyCode(code, item, `${v}[${index}]`)).join(', ')}]`;
+    case 'array':
+      return `${v}.map(${copyOf(type.element)})`;
+    case 'set':
+      return `new Set(Array.from(${v}, ${copyOf(type.element)}))`;
+    case 'record':
+      return `${code.ref(mapValues)}(${v}, ${copyOf(type.value)})`;
+    case 'map':
+      return `new Map(Array.from(${v}, ${copyOf({ kind: 'tuple', items: [type.key, type.value] })}))`;
+    case 'union': {
+      const tag = property(v, type.discriminator);
+      const cases = type.variants.map(
+        (variant) => `${code.ref(tagsOf(type, variant))}.includes(${tag}) ? ${copyOf(variant)}(${v})`,
+      );
+      return `(${cases.join(' : ')} : undefined)`;
+    }
+    default:
+      return v;
+  }
+}
+
+/** An expression for an object with these fields, in order. An optional field that is undefined is left out. */
+export function objectCode(
+  code: Code,
+  fields: readonly Field[],
+  valueCode: (field: Field, index: number) => string,
+): string {
+  const values = fields.map(valueCode);
+  if (!fields.some((field) => mayBeAbsent(field.type))) {
+    return `({ ${fields.map((field, index) => `${literal(field.name)}: ${values[index]}`).join(', ')} })`;
+  }
+  const assignments = fields.map(
+    ({ name, type }, index) =>
+      `${mayBeAbsent(type) ? `if (f${index} !== undefined) ` : ''}object[${literal(name)}] = f${index};`,
+  );
+  const parameters = fields.map((_, index) => `f${index}`).join(', ');
+  const build = new Code().compile(`(${parameters}) => { const object = {}; ${assignments.join(' ')} return object; }`);
+  return `${code.ref(build)}(${values.join(', ')})`;
+}
+
+/** A deep copy of a value that has no schema. Instances keep their class. */
+export function copyAny<T>(value: T, depth = 0): T {
+  if (typeof value !== 'object' || value === null) return value;
+  if (depth >= MAX_VALUE_DEPTH) {
+    throw new DreyError('BAD_VALUE', `A record contains itself, or is nested more than ${MAX_VALUE_DEPTH} deep.`, {
+      hint: 'Records are copied on their way through a job, so they must be trees. Emit only the fields that you need.',
+    });
+  }
+  const copy = (member: unknown) => copyAny(member, depth + 1);
+  const prototype = Object.getPrototypeOf(value);
+  if (prototype === Object.prototype) return mapValues(value as Record<string, unknown>, copy) as T;
+  if (Array.isArray(value)) return value.map(copy) as T;
+  if (value instanceof Date) return new Date(value.getTime()) as T;
+  if (value instanceof Set) return new Set(Array.from(value, copy)) as T;
+  if (value instanceof Map) return new Map(Array.from(value, copy) as [unknown, unknown][]) as T;
+  if (Buffer.isBuffer(value)) return Buffer.from(value) as T;
+  if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) return structuredClone(value);
+  // An instance that shows no fields, such as a URL or an Error, keeps its data where no copy can reach.
+  if (value instanceof Error || (prototype !== null && Object.keys(value).length === 0)) return value;
+  return Object.setPrototypeOf(mapValues(value as Record<string, unknown>, copy), prototype);
+}
+
+/** As `copyAny`, with a fast path of its own for the shapes that one place in a job meets. */
+export function compileCopyAny(): Copy {
+  const code = new Code();
+  const slow = code.ref(copyAny);
+  return code.compile(`(value) => {
+    if (typeof value !== 'object' || value === null) return value;
+    if (value.constructor !== Object) return ${slow}(value);
+    const copy = { ...value };
+    for (const key in copy) {
+      const member = copy[key];
+      if (typeof member === 'object' && member !== null) copy[key] = ${slow}(member, 1);
+    }
+    return copy;
+  }`);
+}

@@ -1,0 +1,249 @@
+import { z } from 'zod';
+import { DreyError, show } from '../errors.ts';
+import { type EnumType, type Field, MAX_TYPE_DEPTH, type ObjectType, type Type, tagsOf } from './types.ts';
+
+type Schema = z.core.$ZodType;
+type Definition = z.core.$ZodTypes['_zod']['def'];
+
+const JSON_TYPE: Type = { kind: 'json' };
+const INTEGER_KINDS = { int32: 'int32', uint32: 'uint32', safeint: 'int53' } as const;
+const ENFORCED_BY_TYPE = new Set(['number_format', 'bigint_format']);
+const UNSTORABLE = new Set(['function', 'symbol', 'promise', 'file', 'custom', 'transform', 'success']);
+
+/** The stored type of the values that `schema` gives. Refuses a schema that cannot be stored. */
+export function typeOf(schema: Schema): Type {
+  return new Walk('stored').root(schema);
+}
+
+/** The type of the values that `schema` accepts, as far as it shows; the rest is `json`. */
+export function inputTypeOf(schema: Schema): Type {
+  return new Walk('input').root(schema);
+}
+
+function definitionOf(schema: Schema): Definition {
+  return (schema as z.core.$ZodTypes)._zod.def;
+}
+
+class Walk {
+  private readonly ancestors: Schema[] = [];
+  private readonly recursive = new Set<Schema>();
+
+  constructor(private readonly side: 'stored' | 'input') {}
+
+  root(schema: Schema): Type {
+    if (schema?._zod?.def === undefined) {
+      throw new DreyError('INVALID_SCHEMA', `Expected a zod schema, found ${show(schema)}.`, {
+        hint: 'Build it with the "z" that drey exports, for example z.object({ count: z.int32() }).',
+      });
+    }
+    return this.visit(schema, '');
+  }
+
+  private visit(schema: Schema, path: string): Type {
+    if (this.ancestors.includes(schema)) {
+      this.recursive.add(schema);
+      return JSON_TYPE;
+    }
+    if (this.ancestors.length >= MAX_TYPE_DEPTH) {
+      return this.refuse(path, `nested more than ${MAX_TYPE_DEPTH} deep`, 'Flatten it, or use z.json().');
+    }
+    this.ancestors.push(schema);
+    const type = this.convert(schema, path);
+    this.ancestors.pop();
+    if (this.recursive.has(schema) || (type.kind === 'json' && !type.codec)) {
+      return {
+        kind: 'json',
+        refine: ['any', 'unknown'].includes(definitionOf(schema).type) ? undefined : validator(schema),
+      };
+    }
+    return withRefinements(type, schema);
+  }
+
+  private convert(schema: Schema, path: string): Type {
+    const def = definitionOf(schema);
+    const inner = (child: Schema, step = '') => this.visit(child, path + step);
+    const { format } = schema as { format?: string };
+    switch (def.type) {
+      case 'string': {
+        const digits = z.globalRegistry.get(schema)?.decimal as { precision: number; scale: number } | undefined;
+        return digits ? { kind: 'decimal', ...digits } : { kind: 'string' };
+      }
+      case 'template_literal':
+        return { kind: 'string', refine: validator(schema) };
+      case 'number':
+        return { kind: INTEGER_KINDS[format as keyof typeof INTEGER_KINDS] ?? 'float64' };
+      case 'bigint':
+        return { kind: format === 'uint64' ? 'uint64' : 'int64' };
+      case 'boolean':
+      case 'date':
+        return { kind: def.type };
+      case 'enum':
+      case 'literal':
+        return enumOf([...schema._zod.values!]);
+      case 'optional':
+        return maybe(inner(def.innerType), { optional: true });
+      case 'nullable':
+        return maybe(inner(def.innerType), { nullable: true });
+      case 'default':
+      case 'prefault':
+        return this.side === 'input' ? maybe(inner(def.innerType), { optional: true }) : required(inner(def.innerType));
+      case 'nonoptional':
+        return required(inner(def.innerType));
+      case 'readonly':
+      case 'catch':
+        return inner(def.innerType);
+      case 'lazy':
+        return inner((schema as z.core.$ZodLazy)._zod.innerType);
+      case 'pipe':
+        return this.pipe(def, inner);
+      case 'object':
+        return this.object(def, path);
+      case 'tuple': {
+        const items = def.items.map((item, index) => inner(item, `[${index}]`));
+        if (def.rest) inner(def.rest, '[]');
+        const varies = def.rest || def.items.some((item) => item._zod.optout === 'optional');
+        return varies ? JSON_TYPE : { kind: 'tuple', items };
+      }
+      case 'array':
+        return { kind: 'array', element: inner(def.element, '[]') };
+      case 'set':
+        return { kind: 'set', element: inner(def.valueType, '[]') };
+      case 'map':
+        return { kind: 'map', key: inner(def.keyType, '[key]'), value: inner(def.valueType, '[]') };
+      case 'record': {
+        const [key, value] = [inner(def.keyType, '[key]'), inner(def.valueType, '[]')];
+        // An object's keys are text whatever the schema says, so zod is left to judge any other kind.
+        if (key.kind === 'string') return { kind: 'record', key, value };
+        return { kind: 'record', key: { kind: 'string' }, value, refine: validator(withAnyValues(def)) };
+      }
+      case 'union':
+        return unionOf(
+          def,
+          def.options.map((option) => inner(option)),
+        );
+      case 'intersection':
+        inner(def.left);
+        inner(def.right);
+        return JSON_TYPE;
+      case 'null':
+      case 'undefined':
+        return JSON_TYPE;
+      default:
+        return this.other(schema, path);
+    }
+  }
+
+  private object(def: z.core.$ZodObjectDef, path: string): Type {
+    const fields = Object.entries(def.shape).map(([name, schema]): Field => {
+      const at = path === '' ? name : `${path}.${name}`;
+      if (name === '__proto__') this.refuse(at, 'a name that JavaScript reserves', 'Rename the field.');
+      const fallback = schema._zod.optin !== undefined ? () => z.parse(schema, undefined) : undefined;
+      return { name, type: this.visit(schema, at), fallback };
+    });
+    if (!def.catchall || definitionOf(def.catchall).type === 'never') return { kind: 'object', fields };
+    this.visit(def.catchall, `${path}[]`);
+    return this.side === 'input' ? { kind: 'object', fields } : JSON_TYPE;
+  }
+
+  private pipe(def: z.core.$ZodPipeDef, inner: (child: Schema) => Type): Type {
+    if (this.side === 'input') return inner(def.in);
+    if (!def.reverseTransform || !isOpaque(def.out)) return inner(def.out);
+    const convert = (transform: unknown) => (value: unknown) =>
+      (transform as (value: unknown, payload: object) => unknown)(value, { value, issues: [] });
+    const stored = inner(def.in);
+    const ownProblem = validator(def.out);
+    const encode = (own: unknown) => {
+      const problem = ownProblem(own);
+      if (problem !== undefined) throw new Error(problem);
+      return convert(def.reverseTransform)(own);
+    };
+    return { ...stored, codec: { encode, decode: convert(def.transform) } };
+  }
+
+  private other(schema: Schema, path: string): Type {
+    if (schema._zod.bag.Class === Uint8Array) return { kind: 'bytes' };
+    if (schema._zod.bag.Class === Buffer && this.side === 'stored') {
+      return { kind: 'bytes', codec: { encode: (own) => own, decode: (stored) => Buffer.from(stored as Uint8Array) } };
+    }
+    const kind = definitionOf(schema).type;
+    if (!UNSTORABLE.has(kind)) return JSON_TYPE;
+    return kind === 'transform'
+      ? this.refuse(path, 'a transform, whose result has no known type', 'Name that type with .pipe(schema).')
+      : this.refuse(
+          path,
+          kind === 'custom' ? 'a custom type' : `a ${kind}`,
+          'Store plain data, or say how to convert it: z.codec(storedSchema, z.instanceof(Class), { encode, decode }).',
+        );
+  }
+
+  private refuse(path: string, what: string, hint: string): Type {
+    if (this.side === 'input') return JSON_TYPE;
+    const subject = path === '' ? 'it' : `field "${path}"`;
+    throw new DreyError('INVALID_SCHEMA', `This schema cannot be stored: ${subject} is ${what}.`, { hint });
+  }
+}
+
+function isOpaque(schema: Schema): boolean {
+  return definitionOf(schema).type === 'custom' && schema._zod.bag.Class !== Uint8Array;
+}
+
+function withAnyValues(def: z.core.$ZodRecordDef): Schema {
+  return new z.ZodRecord({ ...def, valueType: z.any(), checks: [] });
+}
+
+function maybe(inner: Type, { optional = false, nullable = false }): Type {
+  if (inner.kind === 'json' || !(optional || nullable)) return inner;
+  if (inner.kind !== 'maybe') return { kind: 'maybe', inner, optional, nullable };
+  return { ...inner, optional: optional || inner.optional, nullable: nullable || inner.nullable };
+}
+
+function required(type: Type): Type {
+  return type.kind === 'maybe' ? maybe(type.inner, { nullable: type.nullable }) : type;
+}
+
+function enumOf(values: readonly unknown[]): Type {
+  const members = [...new Set(values)].filter((value) => value != null) as (string | number | boolean)[];
+  const kinds = new Set(members.map((member) => typeof member));
+  if (kinds.size !== 1 || kinds.has('bigint')) return JSON_TYPE;
+  return maybe({ kind: 'enum', members }, { optional: values.includes(undefined), nullable: values.includes(null) });
+}
+
+function unionOf(def: z.core.$ZodUnionDef, types: readonly Type[]): Type {
+  const kinds = def.options.map((option) => definitionOf(option).type);
+  const options = types.filter((_, index) => kinds[index] !== 'null' && kinds[index] !== 'undefined');
+  const absence = { optional: kinds.includes('undefined'), nullable: kinds.includes('null') };
+  const { discriminator } = def as Partial<z.core.$ZodDiscriminatedUnionDef>;
+  if (discriminator !== undefined && options.every((option): option is ObjectType => option.kind === 'object')) {
+    const union = { kind: 'union', discriminator, variants: options } as const;
+    const tags = options.map((variant) => tagsOf(union, variant));
+    return tags.every((some) => some.length > 0) && enumOf(tags.flat()).kind === 'enum' ? union : JSON_TYPE;
+  }
+  if (options.length === 1) return maybe(options[0]!, absence);
+  if (!options.every((option): option is EnumType => option.kind === 'enum')) return JSON_TYPE;
+  return maybe(enumOf(options.flatMap((option) => option.members)), absence);
+}
+
+/** Adds the schema's own rules, such as `min`, `email` or `refine`. Those that rewrite a value are left out. */
+function withRefinements(type: Type, schema: Schema): Type {
+  const own = schema._zod.traits.has('$ZodCheck') ? [schema as unknown as z.core.$ZodCheck] : [];
+  const checks = [...own, ...(definitionOf(schema).checks ?? [])].filter(({ _zod: { def } }) => {
+    const isTheType = ENFORCED_BY_TYPE.has(def.check) || (def as { type?: string }).type === 'custom';
+    return !isTheType && def.check !== 'overwrite';
+  });
+  if (checks.length === 0) return type;
+  const [first, second] = [type.refine, validator(z.any().check(...(checks as z.core.$ZodCheck<unknown>[])))];
+  return { ...type, refine: first ? (value) => first(value) ?? second(value) : second };
+}
+
+function validator(schema: Schema): (value: unknown) => string | undefined {
+  let fast: Schema | undefined; // compiled on first use, as most schemas are only planned with
+  return (value) => {
+    fast ??= z.compile(schema as z.ZodType);
+    const issue = z.safeParse(fast, value).error?.issues[0];
+    return issue && describeIssue(issue);
+  };
+}
+
+function describeIssue({ path, message }: z.core.$ZodIssue): string {
+  return path.length === 0 ? message : `${z.core.toDotPath(path)}: ${message}`;
+}

@@ -1,0 +1,85 @@
+// The tables that a savepoint shows to SQL.
+import type { Batch, ColumnField } from '../columns/column.ts';
+import { type SavedContents, total } from '../savepoint/model.ts';
+import { summarize } from '../savepoint/summary.ts';
+import { columnFields, rowCodec, tableFields, withExpiry } from '../savepoint/tables.ts';
+import { DATE, INT32, STRING, type Type } from '../schema/types.ts';
+
+export interface SqlTable {
+  /** The operator's uid. Tables about the whole savepoint have none. */
+  readonly schema?: string;
+  readonly name: string;
+  readonly fields: readonly ColumnField[];
+  readonly rows: number;
+  batches(): Iterator<Batch>;
+}
+
+const COUNT: Type = { kind: 'int53' };
+const optional = (inner: Type): Type => ({ kind: 'maybe', inner, optional: true, nullable: false });
+
+export function tablesOf(savepoint: SavedContents): SqlTable[] {
+  const stateTables = savepoint.operators.flatMap((operator) =>
+    operator.states.map(
+      (state): SqlTable => ({
+        schema: operator.uid,
+        name: state.name,
+        fields: columnFields(tableFields(operator, state)),
+        rows: total(state.chunks, 'rows'),
+        *batches() {
+          for (const chunk of state.chunks) yield withExpiry(chunk.read(), state);
+        },
+      }),
+    ),
+  );
+  const { operators } = summarize(savepoint);
+  return [
+    listing('_operators', operators, {
+      uid: [STRING, (operator) => operator.uid],
+      role: [STRING, (operator) => operator.role],
+      parallelism: [INT32, (operator) => operator.parallelism],
+      max_parallelism: [INT32, (operator) => operator.maxParallelism],
+      watermark: [optional(DATE), (operator) => operator.watermark],
+      key_type: [optional(STRING), (operator) => operator.keyType],
+      states: [INT32, (operator) => operator.states.length],
+    }),
+    listing(
+      '_states',
+      operators.flatMap((operator) => operator.states),
+      {
+        uid: [STRING, (state) => state.uid],
+        name: [STRING, (state) => state.name],
+        kind: [STRING, (state) => state.kind],
+        key_type: [optional(STRING), (state) => state.keyType],
+        map_key_type: [optional(STRING), (state) => state.mapKeyType],
+        value_type: [optional(STRING), (state) => state.valueType],
+        version: [INT32, (state) => state.version],
+        ttl_ms: [optional(COUNT), (state) => state.ttl?.after],
+        ttl_clock: [optional(STRING), (state) => state.ttl?.clock],
+        rows: [COUNT, (state) => state.rows],
+        chunks: [COUNT, (state) => state.chunks],
+        stored_bytes: [COUNT, (state) => state.storedBytes],
+        raw_bytes: [COUNT, (state) => state.rawBytes],
+      },
+    ),
+    ...stateTables,
+  ];
+}
+
+function listing<Item>(
+  name: string,
+  items: readonly Item[],
+  columns: Record<string, [Type, (item: Item) => unknown]>,
+): SqlTable {
+  const entries = Object.entries(columns);
+  const fields = entries.map(([name, [type]]) => ({ name, type }));
+  return {
+    name,
+    fields: columnFields(fields),
+    rows: items.length,
+    *batches() {
+      yield rowCodec(fields).encode(
+        items.map((item) => Object.fromEntries(entries.map(([name, [, read]]) => [name, read(item)]))),
+      );
+    },
+  };
+}

@@ -1,0 +1,184 @@
+import { randomUUID } from 'node:crypto';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import * as duckdb from '@duckdb/node-api';
+import { quotedIdentifier } from '@duckdb/node-api';
+import { DreyError, messageOf } from '../errors.ts';
+import type { SavedContents } from '../savepoint/model.ts';
+import { type SqlTable, tablesOf } from './catalog.ts';
+import { rowReader } from './results.ts';
+import { SCAN_FUNCTION, scanFunction } from './scan.ts';
+
+export interface SqlOptions {
+  /** Lets queries read and write local files, as `read_csv` and `COPY` do. */
+  readonly allowFiles?: boolean;
+  /** What a sort, join or grouping may use before it spills to the temporary folder. The default is `'1GB'`. */
+  readonly memoryLimit?: string;
+}
+
+export type SqlValue = string | number | bigint | boolean | Date | Uint8Array | null;
+export type SqlParameters = readonly SqlValue[] | Readonly<Record<string, SqlValue>>;
+
+export interface QueryOptions {
+  readonly parameters?: SqlParameters;
+  readonly signal?: AbortSignal;
+  /** Hears how many rows have been read, of those in the tables that the query has begun to read. */
+  readonly onProgress?: (read: number, total: number) => void;
+}
+
+export interface QueryResult {
+  readonly columns: readonly { readonly name: string; readonly type: string }[];
+  /** Read it to its end, or break out of it: the next query waits for this one. */
+  readonly batches: AsyncIterable<unknown[][]>;
+}
+
+interface Query extends QueryOptions {
+  read: number;
+  total: number;
+  failure?: unknown;
+}
+
+/** A DuckDB database whose views are the tables of one savepoint. It runs one query at a time. */
+export class SqlSession {
+  private query: Query = { read: 0, total: 0 };
+  private turn: Promise<void> = Promise.resolve();
+  private pending: Promise<unknown> | undefined;
+
+  private constructor(
+    private readonly instance: duckdb.DuckDBInstance,
+    private readonly connection: duckdb.DuckDBConnection,
+    private readonly tables: readonly SqlTable[],
+  ) {}
+
+  static async open(
+    savepoint: SavedContents,
+    { allowFiles = false, memoryLimit = '1GB' }: SqlOptions,
+  ): Promise<SqlSession> {
+    const instance = await duckdb.DuckDBInstance.create(':memory:', {
+      autoinstall_known_extensions: 'false',
+      autoload_known_extensions: 'false',
+      temp_directory: join(tmpdir(), `drey-sql-${randomUUID()}`),
+    });
+    const session = new SqlSession(instance, await instance.connect(), tablesOf(savepoint));
+    session.connection.registerTableFunction(
+      scanFunction(session.tables, {
+        started: (table) => (session.query.total += table.rows),
+        read: (rows) => session.query.onProgress?.((session.query.read += rows), session.query.total),
+        failed: (error) => (session.query.failure = error),
+      }),
+    );
+    const settings = [
+      `SET memory_limit = ${duckdb.quotedString(memoryLimit)}`,
+      "SET GLOBAL TimeZone = 'UTC'",
+      `SET enable_external_access = ${allowFiles}`,
+      'SET lock_configuration = true',
+    ];
+    await session.step(() => session.connection.run([...viewStatements(session.tables), ...settings].join(';\n')));
+    return session;
+  }
+
+  async run(sql: string, options: QueryOptions = {}): Promise<QueryResult> {
+    const earlier = this.turn;
+    let release = () => {};
+    this.turn = new Promise((resolve) => (release = resolve));
+    await earlier;
+    this.query = { ...options, read: 0, total: 0 };
+    const interrupt = () => this.connection.interrupt();
+    options.signal?.addEventListener('abort', interrupt);
+    const finish = () => {
+      options.signal?.removeEventListener('abort', interrupt);
+      release();
+    };
+    try {
+      const result = await this.step(() => this.connection.stream(sql, toDuckDb(options.parameters)));
+      const types = result.columnTypes();
+      const columns = result
+        .deduplicatedColumnNames()
+        .map((name, index) => ({ name, type: types[index]!.alias ?? String(types[index]) }));
+      return { columns, batches: this.fetch(result, finish) };
+    } catch (error) {
+      finish();
+      throw error;
+    }
+  }
+
+  /** A process that exits during a scan hangs, so a running query is stopped and awaited. */
+  async close(): Promise<void> {
+    this.connection.interrupt();
+    await this.pending?.catch(() => {});
+    this.connection.closeSync();
+    this.instance.closeSync();
+  }
+
+  private async *fetch(result: duckdb.DuckDBResult, finish: () => void): AsyncGenerator<unknown[][]> {
+    try {
+      const readRows = rowReader(result.columnTypes());
+      for (let chunk: duckdb.DuckDBDataChunk | null; (chunk = await this.step(() => result.fetchChunk()))?.rowCount; ) {
+        yield readRows(chunk!);
+      }
+    } finally {
+      result.closeSync();
+      finish();
+    }
+  }
+
+  /** One call to DuckDB. A scan that failed or was stopped must never pass for one that ended. */
+  private async step<T>(call: () => Promise<T>): Promise<T> {
+    const { query } = this;
+    try {
+      query.signal?.throwIfAborted();
+      const result = await (this.pending = call());
+      query.signal?.throwIfAborted();
+      if (query.failure) throw query.failure;
+      return result as T;
+    } catch (error) {
+      if (query.signal?.aborted) throw new DreyError('STOPPED', 'The query was cancelled.');
+      throw query.failure ?? this.explain(error);
+    }
+  }
+
+  private explain(cause: unknown): DreyError {
+    const message = messageOf(cause).replace(/^Failed to extract statements: /, '');
+    const names = this.tables.map(({ schema, name }) =>
+      [schema, name]
+        .filter((part) => part !== undefined)
+        .map(asTyped)
+        .join('.'),
+    );
+    const hints: [RegExp, string][] = [
+      [/^Permission Error/, 'To let a query use local files, pass --allow-files (allowFiles in a program).'],
+      [/^Out of Memory/, 'Raise the limit with --memory-limit (memoryLimit in a program).'],
+      [
+        /^Binder Error/,
+        'DESCRIBE followed by a table lists its columns. The fields of a value are read as value.field.',
+      ],
+      [/./, `The tables are ${names.join(', ')}.`],
+    ];
+    return new DreyError('SQL_FAILED', message, { hint: hints.find(([pattern]) => pattern.test(message))?.[1], cause });
+  }
+}
+
+function asTyped(name: string): string {
+  return /^[a-z_]\w*$/i.test(name) ? name : quotedIdentifier(name);
+}
+
+function viewStatements(tables: readonly SqlTable[]): string[] {
+  return tables.flatMap(({ schema = 'main', name }, index) => {
+    const isUnique = tables.every((other, at) => at === index || other.name.toLowerCase() !== name.toLowerCase());
+    const schemas = isUnique ? [schema, 'main'] : [schema];
+    return schemas.flatMap((each) => [
+      `CREATE SCHEMA IF NOT EXISTS memory.${quotedIdentifier(each)}`,
+      `CREATE VIEW IF NOT EXISTS memory.${quotedIdentifier(each)}.${quotedIdentifier(name)} AS FROM ${SCAN_FUNCTION}(${index})`,
+    ]);
+  });
+}
+
+function toDuckDb(parameters: SqlParameters | undefined) {
+  const convert = (value: SqlValue): duckdb.DuckDBValue => {
+    if (value instanceof Date) return duckdb.timestampValue(BigInt(value.getTime()) * 1000n);
+    return value instanceof Uint8Array ? duckdb.blobValue(value) : value;
+  };
+  if (parameters === undefined) return undefined;
+  if (Array.isArray(parameters)) return parameters.map(convert);
+  return Object.fromEntries(Object.entries(parameters).map(([name, value]) => [name, convert(value)]));
+}

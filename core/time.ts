@@ -1,0 +1,38 @@
+import ms from 'ms';
+import { DreyError, show } from './errors.ts';
+
+/** Milliseconds, or text such as `'250ms'`, `'90s'`, `'5m'`, `'1.5h'` or `'7d'`. */
+export type Duration = number | string;
+
+/** The furthest from 1970 that a `Date` reaches, and so the bound on every timestamp. */
+export const MAX_TIME = 8.64e15;
+
+/** Whole milliseconds. `what` names the option in the error. */
+export function toMillis(duration: Duration, what: string, least = 0): number {
+  const millis = typeof duration === 'string' && duration !== '' ? ms(duration as ms.StringValue) : duration;
+  if (typeof millis !== 'number' || !(millis >= least && millis <= MAX_TIME)) {
+    throw new DreyError('INVALID_JOB', `${what} is ${show(duration)}, not a duration of at least ${least} ms.`, {
+      hint: "Write milliseconds, or a number and one unit, such as '90s', '5m' or '7d'.",
+    });
+  }
+  return Math.round(millis);
+}
+
+const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
+
+/** The shortest exact spelling of a duration. */
+export function formatDuration(millis: number): string {
+  const [unit, size] = UNITS.find(([, size]) => millis % size === 0) ?? ['ms', 1];
+  return `${millis / size}${unit}`;
+}
+
+export function formatTime(time: number): string {
+  return Math.abs(time) <= MAX_TIME ? new Date(time).toISOString() : String(time);
+}
+
+/** The source of processing time. */
+export interface Clock {
+  now(): number;
+}
+
+export const systemClock: Clock = { now: () => Date.now() };

@@ -1,0 +1,235 @@
+// Turns what JSON or a cell of text can say into what a schema expects. A value that cannot be turned is left as it
+// is, for the schema to refuse.
+import { isLosslessNumber, isSafeNumber, LosslessNumber, parse } from 'lossless-json';
+import { z } from 'zod';
+import { Code, property } from '../../core/codegen.ts';
+import { messageOf, show } from '../../core/errors.ts';
+import { withScale } from '../../core/schema/decimal.ts';
+import { isPlainObject, mapValues } from '../../core/schema/json.ts';
+import { baseOf, mayBeAbsent, type ObjectType, someType, type Type, tagsOf } from '../../core/schema/types.ts';
+import { fromEpoch, parseDate } from './dates.ts';
+import { type RecordOptions, Unreadable } from './format.ts';
+import { plainNumber } from './numbers.ts';
+
+export type Revive<From = unknown> = (value: From) => unknown;
+type Dialect = Pick<RecordOptions, 'dateOrder' | 'decimalMark'>;
+
+/** JSON without these has no integer, or no number at all, that a double would round. */
+const LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
+const LONG_NUMBER = /\d[\d.]{15}/;
+const MISSING = /^\s*(?:|null|na|n\/a|nan|none|-)\s*$/i;
+const BOOLEANS = new Map([
+  ...['true', 'yes', 'y', 't', '1'].map((word) => [word, true] as const),
+  ...['false', 'no', 'n', 'f', '0'].map((word) => [word, false] as const),
+]);
+
+/** Names match whatever their case, spaces and punctuation: `Order ID` is `order_id` is `orderId`. */
+export function looseName(name: string): string {
+  return (
+    name
+      .normalize('NFKC')
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N}]/gu, '') || name
+  );
+}
+
+/** Parses JSON into what `type` expects, rounding no integer and no exact decimal on the way. */
+export function jsonReader(type: Type, dialect: Dialect): Revive<string> {
+  const revive = fromJson(type, dialect);
+  const longNumber = someType(type, ({ kind }) => kind === 'decimal') ? LONG_NUMBER : LONG_INTEGER;
+  return (text) => {
+    let value: unknown;
+    try {
+      value = JSON.parse(text);
+    } catch (error) {
+      throw new Unreadable(`${show(text.trim())} is not JSON (${messageOf(error)})`);
+    }
+    if (!longNumber.test(text)) return revive(value);
+    const exact = parse(text, null, {
+      parseNumber: (digits) => (isSafeNumber(digits) ? Number(digits) : new LosslessNumber(digits)),
+      onDuplicateKey: ({ newValue }) => newValue,
+    });
+    return settle(revive(exact));
+  };
+}
+
+/** A long number that no schema has claimed becomes a bigint if it is whole. */
+function settle(value: unknown): unknown {
+  if (isLosslessNumber(value)) return /^-?\d+$/.test(value.value) ? BigInt(value.value) : Number(value.value);
+  if (Array.isArray(value)) return value.map(settle);
+  return isPlainObject(value) ? mapValues(value, settle) : value;
+}
+
+function fromJson(type: Type, dialect: Dialect): Revive {
+  const part = (partType: Type) => fromJson(partType, dialect);
+  const isNumber = (value: unknown) => typeof value === 'number' || isLosslessNumber(value);
+  const ifArray =
+    (convert: (array: unknown[]) => unknown): Revive =>
+    (value) =>
+      Array.isArray(value) ? convert(value) : value;
+  switch (type.kind) {
+    case 'float64':
+      return (value) => (typeof value === 'object' && isLosslessNumber(value) ? Number(value.value) : value);
+    case 'int64':
+    case 'uint64':
+    case 'decimal': {
+      const fromCell = fromText(type, { decimalMark: '.' });
+      return (value) => (isNumber(value) || typeof value === 'string' ? fromCell(String(value)) : value);
+    }
+    case 'date':
+    case 'bytes': {
+      const fromCell = fromText(type, dialect);
+      return (value) =>
+        typeof value === 'string'
+          ? fromCell(value)
+          : type.kind === 'date' && typeof value === 'number'
+            ? fromEpoch(value)
+            : value;
+    }
+    case 'maybe': {
+      const inner = part(type.inner);
+      return (value) =>
+        value != null ? inner(value) : type.nullable && (value === null || !type.optional) ? null : undefined;
+    }
+    case 'object':
+      return objectFromJson(type, dialect);
+    case 'union': {
+      const variants = new Map<unknown, Revive>(
+        type.variants.flatMap((variant) => tagsOf(type, variant).map((tag) => [tag, part(variant)])),
+      );
+      return (value) => (isPlainObject(value) ? (variants.get(value[type.discriminator])?.(value) ?? value) : value);
+    }
+    case 'tuple': {
+      const items = type.items.map(part);
+      return ifArray((array) => array.map((item, index) => (items[index] ? items[index](item) : item)));
+    }
+    case 'array':
+    case 'set': {
+      const element = part(type.element);
+      return ifArray((array) => (type.kind === 'set' ? new Set(array.map(element)) : array.map(element)));
+    }
+    case 'record': {
+      const member = part(type.value);
+      return (value) => (isPlainObject(value) ? mapValues(value, member) : value);
+    }
+    case 'map': {
+      const [name, key, member] = [fromText(type.key, dialect), part(type.key), part(type.value)];
+      const fromPairs = ifArray((pairs) =>
+        pairs.every(Array.isArray) ? new Map(pairs.map((pair) => [key(pair[0]), member(pair[1])])) : pairs,
+      );
+      return (value) =>
+        isPlainObject(value)
+          ? new Map(Object.entries(value).map(([text, each]) => [name(text), member(each)]))
+          : fromPairs(value);
+    }
+    default:
+      return (value) => value;
+  }
+}
+
+/** Changes the object in place: it has just been parsed, and belongs to no one yet. */
+function objectFromJson({ fields }: ObjectType, dialect: Dialect): Revive {
+  const names = new Set(fields.map(({ name }) => name));
+  const seen = new Map<string, string>(); // looseName is slow, and files repeat their keys
+  const takeAlias = (object: Record<string, unknown>, wanted: string) => {
+    for (const key in object) {
+      if (names.has(key)) continue;
+      if (!seen.has(key) && seen.size < 1000) seen.set(key, looseName(key));
+      if ((seen.get(key) ?? looseName(key)) !== wanted) continue;
+      const value = object[key];
+      delete object[key];
+      return value;
+    }
+    return undefined;
+  };
+  const code = new Code();
+  const statements = fields.map(({ name, type }) => {
+    const [key, loose] = [code.ref(name), code.ref(looseName(name))];
+    return `found = ${property('object', name)};
+      value = ${code.ref(inField(name, fromJson(type, dialect)))}(found === undefined ? ${code.ref(takeAlias)}(object, ${loose}) : found);
+      if (value !== found) { if (value === undefined) delete object[${key}]; else object[${key}] = value; }`;
+  });
+  return code.compile(`(object) => {
+    if (typeof object !== 'object' || object === null) return object;
+    let found, value;
+    ${statements.join('\n')}
+    return object;
+  }`);
+}
+
+export function inField<From>(name: string, revive: Revive<From>): Revive<From> {
+  return (value) => {
+    try {
+      return revive(value);
+    } catch (error) {
+      throw error instanceof Unreadable ? new Unreadable(`field "${name}": ${error.message}`, error.hint) : error;
+    }
+  };
+}
+
+/** Reads a CSV cell or a parameter. */
+export function fromText(type: Type, dialect: Dialect): Revive<string> {
+  const number =
+    (convert: (plain: string) => unknown): Revive<string> =>
+    (text) => {
+      const plain = plainNumber(text, dialect.decimalMark);
+      return plain === undefined ? text : convert(plain);
+    };
+  switch (type.kind) {
+    case 'string':
+    case 'json':
+      return ownCopy;
+    case 'float64':
+    case 'int32':
+    case 'uint32':
+    case 'int53':
+      return number(Number);
+    case 'int64':
+    case 'uint64':
+      return number((plain) => (/^-?\d+$/.test(withScale(plain, 0)) ? BigInt(withScale(plain, 0)) : plain));
+    case 'decimal':
+      return number(String);
+    case 'boolean':
+      return (text) => BOOLEANS.get(text.trim().toLowerCase()) ?? text;
+    case 'date':
+      return (text) => parseDate(text.trim(), dialect.dateOrder) ?? text;
+    case 'bytes':
+      return (text) => (/^[\w+/-]*={0,2}$/.test(text) ? new Uint8Array(Buffer.from(text, 'base64')) : text);
+    case 'enum': {
+      if (baseOf(type).kind !== 'string') return fromText(baseOf(type), dialect);
+      const members = type.members as string[];
+      const isAlike = (member: string, text: string) => member.toLowerCase() === text.trim().toLowerCase();
+      return (text) =>
+        members.find((member) => member === text) ?? members.find((member) => isAlike(member, text)) ?? text;
+    }
+    case 'maybe': {
+      const inner = fromText(type.inner, dialect);
+      const words: readonly unknown[] = type.inner.kind === 'enum' ? type.inner.members : [];
+      const isMissing = (text: string) =>
+        type.inner.kind === 'string' ? text === '' : MISSING.test(text) && !words.includes(text);
+      return (text) => (!isMissing(text) ? inner(text) : mayBeAbsent(type) ? undefined : null);
+    }
+    default:
+      return jsonReader(type, dialect);
+  }
+}
+
+/** V8 makes a long slice point into its parent, so a cell kept in state would keep its whole block alive. */
+export function ownCopy(text: string): string {
+  return text.length < 13 ? text : ` ${text}`.slice(1);
+}
+
+/** Parses with a schema, and words the first few of its complaints. */
+export function schemaParser<T>(schema: z.ZodType<T>): (value: unknown) => T {
+  const fast = z.compile(schema);
+  return (value) => {
+    const result = fast.safeParse(value);
+    if (result.success) return result.data;
+    const problems = result.error.issues.slice(0, 3).map(({ path, message }) => {
+      const found = path.reduce((parent, key) => (parent as Record<PropertyKey, unknown> | undefined)?.[key], value);
+      const subject = path.length === 0 ? 'the record' : `field "${z.core.toDotPath(path)}"`;
+      return found === undefined ? `${subject} is missing` : `${subject} is ${show(found)} (${message})`;
+    });
+    throw new Unreadable(problems.join('; '));
+  };
+}

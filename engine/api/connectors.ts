@@ -1,0 +1,98 @@
+// What it takes to be a source or a sink.
+import type { z } from 'zod';
+import type { Duration } from '../../core/time.ts';
+import type { Storage } from '../../formats/storage.ts';
+import type { RuntimeContext } from './functions.ts';
+
+export type Awaitable<T> = T | PromiseLike<T>;
+
+/** Some records of one split. They are emitted together, and then the split is at `position`. */
+export interface SourceBatch<T, Position> {
+  /** An array will do. An undefined element is skipped. */
+  readonly records: { readonly length: number; at(index: number): T | undefined };
+  readonly position: Position;
+  /** Names a record's place in messages. */
+  where?(index: number): string;
+}
+
+export interface SplitReader<T, Position> {
+  /** The next batch, or undefined at the split's end. While there is nothing to read, give a promise. */
+  read(): Awaitable<SourceBatch<T, Position> | undefined>;
+  close?(): unknown;
+}
+
+export interface SplitContext {
+  readonly runtime: RuntimeContext;
+  /** Aborted when the reader is about to be closed. */
+  readonly signal: AbortSignal;
+}
+
+/** Input that is read in splits, such as files or partitions. Each has its own position and watermark. */
+export interface Source<T, Position = unknown> {
+  /** The schema of a position, which is saved for each split. */
+  readonly position: z.ZodType<Position>;
+  /** The names of the splits. */
+  splits(): Awaitable<readonly string[]>;
+  /** `position` is undefined for a split that has never been read. */
+  open(split: string, position: Position | undefined, context: SplitContext): Awaitable<SplitReader<T, Position>>;
+  /**
+   * For input that is all there at the start: a batch that begins with the split's next record. The splits are then
+   * opened in order of time, as the watermark reaches each, instead of all at once.
+   */
+  peek?(split: string, position: Position | undefined): Awaitable<SourceBatch<T, Position> | undefined>;
+}
+
+export interface WatermarkOptions<T> {
+  /** When the event happened: a Date, or milliseconds since 1970. */
+  timestamp(record: T): number | Date;
+  /** How far a record may be behind the latest so far without being late. The default is 0. */
+  readonly maxDelay?: Duration;
+  /** A split that has had nothing to read for this long holds the watermark back no longer. */
+  readonly idleAfter?: Duration;
+  /** A timestamp further ahead of the clock than this is bad input. The default is a day. */
+  readonly maxAhead?: Duration;
+}
+
+export interface SourceOptions<T> {
+  readonly watermarks?: WatermarkOptions<T>;
+}
+
+/** Promises are awaited, and calls never overlap. After a restore, records since the savepoint come again. */
+export interface Sink<T> {
+  open?(runtime: RuntimeContext): unknown;
+  write(value: T): unknown;
+  /** Called before each savepoint, and at the end. */
+  flush?(): unknown;
+  close?(): unknown;
+}
+
+export interface TransactionContext {
+  readonly runtime: RuntimeContext;
+  readonly storage: Storage;
+  /** Names this sink's output. It is chosen at a fresh start, and kept through every restore. */
+  readonly lineage: string;
+  /** How many snapshots the restored state has been through; 0 at a fresh start. */
+  readonly epoch: number;
+  /** Whether output from after that epoch may be removed. */
+  readonly rewind: boolean;
+}
+
+export interface TransactionWriter<T, Pending> {
+  write(value: T): unknown;
+  /** Makes what was written in this epoch durable but not visible, and says what to commit. A new epoch begins. */
+  prepare(): Awaitable<readonly Pending[]>;
+  /** Discards what has not been prepared. */
+  close?(): unknown;
+}
+
+/** A sink whose output becomes visible exactly once, together with the state that led to it. */
+export interface TwoPhaseSink<T, Pending = unknown> {
+  /** The schema of what `prepare` gives, which is saved. */
+  readonly pending: z.ZodType<Pending>;
+  /** What it writes to, if no other sink may. */
+  readonly destination?: string;
+  /** Called once the restored state's pending output has been committed. */
+  open(context: TransactionContext): Awaitable<TransactionWriter<T, Pending>>;
+  /** Makes prepared output visible. After a restore it is called again for output that may be visible already. */
+  commit(pending: readonly Pending[], context: TransactionContext & { readonly isRepeat: boolean }): unknown;
+}

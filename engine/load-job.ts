@@ -1,0 +1,115 @@
+// A job file is bundled once, and the bundle imported. Packages stay outside it, named by where they really are, so it
+// can lie in any folder. Loaders that rewrite each module as it loads make a job's hot loop 10 to 50 times slower.
+import { existsSync } from 'node:fs';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { isBuiltin } from 'node:module';
+import { tmpdir } from 'node:os';
+import { dirname, extname, join, resolve } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import type { BuildFailure, Loader, Plugin } from 'esbuild';
+import { DreyError, io, show } from '../core/errors.ts';
+import { JobDefinition } from './api/job.ts';
+import { guarded } from './runtime/failure.ts';
+import { invalidJob } from './runtime/graph.ts';
+
+const HERE = fileURLToPath(import.meta.url);
+const ENTRY_POINTS: Record<string, string> = { drey: 'index', 'drey/toolkit': 'toolkit' };
+
+/** Loads the job that a TypeScript or JavaScript file exports as its default. In it, "drey" is this copy of drey. */
+export async function loadJob(path: string): Promise<JobDefinition> {
+  if (!existsSync(path))
+    throw new DreyError('NOT_FOUND', `There is no job file ${path}.`, {
+      hint: 'Name a file whose default export is defineJob(...).',
+    });
+  const folder = await io('create a folder in', tmpdir(), () => mkdtemp(join(tmpdir(), 'drey-job-')));
+  try {
+    const file = join(folder, 'job.mjs');
+    const code = await bundle(resolve(path), file);
+    await io('write', file, () => writeFile(file, code));
+    process.setSourceMapsEnabled(true); // so that errors name the job's own lines
+    const { default: exported } = await guarded(path, () => import(pathToFileURL(file).href));
+    const job = exported?.__esModule ? exported.default : exported;
+    if (job instanceof JobDefinition) return job;
+    throw invalidJob(
+      `The default export of ${path} is ${show(job)}, not a job.`,
+      "Write: export default defineJob('name', (job) => { ... }).",
+    );
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+async function bundle(entry: string, outfile: string): Promise<Uint8Array> {
+  const { build } = await import('esbuild');
+  try {
+    const { outputFiles } = await build({
+      entryPoints: [entry],
+      outfile,
+      write: false,
+      bundle: true,
+      platform: 'node',
+      format: 'esm',
+      target: `node${process.versions.node}`,
+      conditions: [], // resolve packages as Node does
+      sourcemap: 'inline',
+      sourcesContent: false,
+      logLevel: 'silent',
+      banner: {
+        js: `const require = process.getBuiltinModule('node:module').createRequire(${JSON.stringify(entry)});`,
+      },
+      plugins: [externalPackages, ownLocations],
+    });
+    return outputFiles[0]!.contents;
+  } catch (error) {
+    const problems = (error as BuildFailure).errors?.map(({ text, location }) =>
+      location ? `${location.file}:${location.line}:${location.column + 1}: ${text}` : text,
+    );
+    if (!problems) throw error;
+    throw invalidJob(
+      `Cannot load the job:\n  ${problems.slice(0, 5).join('\n  ')}`,
+      'Correct the code, or install the package that is missing.',
+    );
+  }
+}
+
+const externalPackages: Plugin = {
+  name: 'external-packages',
+  setup(build) {
+    build.onResolve({ filter: /^[^./]/ }, async ({ path, kind, resolveDir, importer, pluginData }) => {
+      if (pluginData === externalPackages || kind === 'entry-point' || isBuiltin(path)) return undefined;
+      const external = (file: string) => ({
+        path: kind === 'require-call' ? file : pathToFileURL(file).href,
+        external: true,
+      });
+      if (Object.hasOwn(ENTRY_POINTS, path)) return external(join(HERE, '../..', ENTRY_POINTS[path] + extname(HERE)));
+      const lookUp = (from: string) =>
+        build.resolve(path, { kind, importer, resolveDir: from, pluginData: externalPackages });
+      let found = await lookUp(resolveDir);
+      if (found.errors.length > 0 && path === 'zod') found = await lookUp(dirname(HERE));
+      // What still needs compiling, such as a path alias or a workspace's source, is bundled.
+      return /node_modules.*\.[cm]?js$/.test(found.path) ? external(found.path) : undefined;
+    });
+  },
+};
+
+/** Keeps `import.meta.url` and its kin naming the source file, not the bundle. */
+const ownLocations: Plugin = {
+  name: 'own-locations',
+  setup(build) {
+    build.onLoad({ filter: /\.[cm]?[jt]s$/ }, async ({ path }) => {
+      const source = await readFile(path, 'utf8');
+      if (!/import\.meta|__dirname|__filename/.test(source)) return undefined;
+      const places = {
+        'import.meta.url': pathToFileURL(path).href,
+        'import.meta.filename': path,
+        'import.meta.dirname': dirname(path),
+        __filename: path,
+        __dirname: dirname(path),
+      };
+      const define = Object.fromEntries(Object.entries(places).map(([name, place]) => [name, JSON.stringify(place)]));
+      const loader = extname(path).slice(-2) as Loader;
+      const { code } = await build.esbuild.transform(source, { loader, define, sourcefile: path, sourcemap: 'inline' });
+      return { contents: code, loader: 'js' };
+    });
+  },
+};

@@ -1,0 +1,125 @@
+import type { Batch } from '../../core/columns/column.ts';
+import { RowStore } from './store.ts';
+
+// What `heads` holds for each slot.
+const START = 0;
+const LENGTH = 1;
+const CAPACITY = 2;
+const HEAD = 3;
+
+/** State with many entries for a key. They lie together in a block of rows, whose size is a power of two. */
+export abstract class BlockStore extends RowStore {
+  private heads = new Int32Array(0);
+  private usedRows = 0;
+  /** The starts of the free blocks, by the logarithm of their size. */
+  private readonly free: number[][] = Array.from({ length: 32 }, () => []);
+
+  isEmpty(): boolean {
+    const slot = this.scope.currentSlot();
+    // One live entry settles it, and the last is the likeliest to be one.
+    const length = this.count(slot);
+    if (length > 0 && !this.expiry?.ttl.returnExpired && this.isExpired(this.rowOf(slot, length - 1)))
+      this.expire(slot);
+    return this.count(slot) === 0;
+  }
+
+  clear(): void {
+    this.resize(this.scope.currentSlot(), 0);
+  }
+
+  grow(slotCapacity: number): void {
+    const heads = new Int32Array(HEAD * slotCapacity);
+    heads.set(this.heads);
+    this.heads = heads;
+  }
+
+  count(slot: number): number {
+    return this.heads[HEAD * slot + LENGTH]!;
+  }
+
+  prefetch(slots: Int32Array, length: number): number {
+    const { heads } = this;
+    const { numbers, width } = this.rows;
+    let sum = 0;
+    for (let index = 0; index < length; index++) sum += heads[HEAD * slots[index]!]!;
+    for (let index = 0; index < length; index++) {
+      const head = HEAD * slots[index]!;
+      const first = heads[head + START]! * width;
+      const end = first + Math.min(heads[head + LENGTH]! * width, 32);
+      for (let cell = first; cell < end; cell += 8) sum += numbers[cell]!;
+    }
+    return sum;
+  }
+
+  expire(slot: number): void {
+    const start = this.rowOf(slot, 0);
+    const length = this.count(slot);
+    let kept = 0;
+    for (let row = start; row < start + length; row++) {
+      if (this.isExpired(row)) continue;
+      if (row !== start + kept) this.rows.move(row, start + kept, 1);
+      kept++;
+    }
+    if (kept < length) this.resize(slot, kept);
+  }
+
+  protected rowOf(slot: number, position: number): number {
+    return this.heads[HEAD * slot + START]! + position;
+  }
+
+  /** Adds a row at the end of a slot's block, and gives it. */
+  protected append(slot: number): number {
+    const length = this.count(slot);
+    this.resize(slot, length + 1);
+    return this.rowOf(slot, length);
+  }
+
+  /** Keeps the first rows. The block may move. */
+  protected resize(slot: number, length: number): void {
+    const head = HEAD * slot;
+    const { heads, rows } = this;
+    const start = heads[head + START]!;
+    const before = heads[head + LENGTH]!;
+    const capacity = heads[head + CAPACITY]!;
+    heads[head + LENGTH] = length;
+    if (length < before) rows.release(start + length, before - length);
+    if (length <= capacity && 4 * length > capacity) return;
+
+    const sizeClass = 32 - Math.clz32(length - 1);
+    heads[head + CAPACITY] = length === 0 ? 0 : 1 << sizeClass;
+    if (length > 0) {
+      const kept = Math.min(before, length);
+      heads[head + START] = this.allocate(sizeClass);
+      rows.move(start, heads[head + START]!, kept);
+      rows.release(start, kept);
+    }
+    if (capacity > 0) this.free[31 - Math.clz32(capacity)]!.push(start);
+  }
+
+  protected rowsAt(slots: Int32Array, positions: Int32Array): Int32Array {
+    return slots.map((slot, index) => this.rowOf(slot, positions[index]!));
+  }
+
+  /** Appends a row for each row of the batch, and gives them. */
+  protected loadRows(slots: Int32Array, batch: Batch): Int32Array {
+    const positions = new Int32Array(slots.length);
+    for (let index = 0; index < slots.length; ) {
+      const slot = slots[index]!;
+      let length = this.count(slot);
+      while (index < slots.length && slots[index] === slot) positions[index++] = length++;
+      this.resize(slot, length);
+    }
+    const rows = this.rowsAt(slots, positions);
+    this.loadValues(rows, batch);
+    return rows;
+  }
+
+  private allocate(sizeClass: number): number {
+    const reused = this.free[sizeClass]!.pop();
+    if (reused !== undefined) return reused;
+    const start = this.usedRows;
+    this.usedRows += 1 << sizeClass;
+    if (this.usedRows > this.rows.capacity) this.rows.grow(2 * this.usedRows);
+    return start;
+  }
+}

@@ -1,0 +1,184 @@
+// Values of one type, by row. A value is taken apart: its numbers, booleans and dates go into cells of one
+// Float64Array, which the garbage collector never visits, and the rest into references. Reading builds a new value,
+// so state has value semantics at the price of one young object.
+import { Code, property } from '../../core/codegen.ts';
+import { columnCodec } from '../../core/columns/codec.ts';
+import type { Column } from '../../core/columns/column.ts';
+import { columnToNumbers, isNumeric, type NumericKind, numbersToColumn } from '../../core/columns/numbers.ts';
+import { weigh } from '../../core/savepoint/tables.ts';
+import { copyCode, objectCode } from '../../core/schema/copy.ts';
+import { childrenOf, type MaybeType, type Type } from '../../core/schema/types.ts';
+import { RefColumn } from './ref-column.ts';
+
+/** One part of the type. Its code sees `numbers` from `at`, and `refs` from `refAt`. */
+interface Part {
+  read(code: Code): string;
+  write(code: Code, value: string): string;
+  /** Absent where the part reaches a column by way of JavaScript values. */
+  readonly direct?: ColumnAccess;
+}
+
+interface ColumnAccess {
+  gather(rows: Int32Array): Column;
+  scatter(rows: Int32Array, column: Column): void;
+}
+
+export class Rows {
+  numbers = new Float64Array(0);
+  readonly refs = new RefColumn();
+  /** Cells and references in each row. The first of each are the owner's own. */
+  width: number;
+  refWidth: number;
+  capacity = 0;
+
+  readonly read: (row: number) => unknown;
+  /** The value must fit the type. */
+  readonly write: (row: number, value: unknown) => void;
+  readonly values: ColumnAccess;
+
+  constructor(type: Type, ownCells: number, ownRefs = 0) {
+    this.width = ownCells;
+    this.refWidth = ownRefs;
+    const root = this.layOut(type);
+    [this.read, this.write] = this.compile(root);
+    this.values = this.accessTo(root, type);
+  }
+
+  grow(capacity: number): void {
+    const numbers = new Float64Array(capacity * this.width);
+    numbers.set(this.numbers);
+    this.numbers = numbers;
+    this.capacity = capacity;
+  }
+
+  /** Moves rows down, or to where they do not overlap. */
+  move(from: number, to: number, count: number): void {
+    const { numbers, width, refs, refWidth } = this;
+    for (let index = 0; index < count * width; index++) numbers[to * width + index] = numbers[from * width + index]!;
+    for (let index = 0; index < count * refWidth; index++)
+      refs.set(to * refWidth + index, refs.get(from * refWidth + index));
+  }
+
+  /** Lets go of what the rows refer to. */
+  release(row: number, count: number): void {
+    const { refs, refWidth } = this;
+    for (let index = 0; index < count * refWidth; index++) refs.set(row * refWidth + index, undefined);
+  }
+
+  weigh(row: number): number {
+    let bytes = 8 * this.width;
+    for (let index = 0; index < this.refWidth; index++) bytes += weigh(this.refs.get(row * this.refWidth + index));
+    return bytes;
+  }
+
+  /** One cell of each row, as a column. */
+  cell(cell: number, kind: NumericKind): ColumnAccess {
+    return {
+      gather: (rows) => numbersToColumn(kind, gatherCells(this.numbers, this.width, cell, rows)),
+      scatter: (rows, column) => scatterCells(this.numbers, this.width, cell, rows, columnToNumbers(kind, column)),
+    };
+  }
+
+  private layOut(type: Type): Part {
+    if (isNumeric(type)) return this.numberPart(type.kind);
+    if (!type.codec && (type.kind === 'object' || type.kind === 'tuple')) return this.structPart(type);
+    if (!type.codec && type.kind === 'maybe') return this.maybePart(type);
+    const at = `refAt + ${this.refWidth++}`;
+    return {
+      read: (code) => `((value) => ${copyCode(code, type, 'value')})(refs.get(${at}))`,
+      write: (code, value) => `refs.set(${at}, ${copyCode(code, type, value)});`,
+    };
+  }
+
+  private numberPart(kind: NumericKind): Part {
+    const index = this.width++;
+    const cell = `numbers[at + ${index}]`;
+    const reads = { boolean: `${cell} !== 0`, int32: `${cell} | 0`, date: `new Date(${cell})` } as Record<
+      string,
+      string
+    >;
+    return {
+      read: () => `(${reads[kind] ?? cell})`,
+      write: (_, value) =>
+        `${cell} = ${kind === 'date' ? `${value}.getTime()` : kind === 'float64' ? value : `+${value} + 0`};`,
+      direct: this.cell(index, kind),
+    };
+  }
+
+  private structPart(type: Type): Part {
+    const types = childrenOf(type);
+    const parts = types.map((each) => this.layOut(each));
+    const fieldOf = (value: string, index: number) =>
+      type.kind === 'object' ? property(value, type.fields[index]!.name) : `${value}[${index}]`;
+    let accesses: ColumnAccess[] | undefined; // made once the row's width is known
+    const fields = () => (accesses ??= parts.map((part, index) => this.accessTo(part, types[index]!)));
+    return {
+      read: (code) =>
+        type.kind === 'object'
+          ? objectCode(code, type.fields, (_, index) => parts[index]!.read(code))
+          : `[${parts.map((part) => part.read(code))}]`,
+      write: (code, value) => parts.map((part, index) => part.write(code, fieldOf(value, index))).join('\n'),
+      direct: {
+        gather: (rows) => ({ length: rows.length, children: fields().map((field) => field.gather(rows)) }),
+        scatter(rows, column) {
+          for (const [index, field] of fields().entries()) field.scatter(rows, column.children![index]!);
+        },
+      },
+    };
+  }
+
+  /** One cell says 0 for undefined, 1 for null and 2 for a value. */
+  private maybePart(type: MaybeType): Part {
+    const flag = `numbers[at + ${this.width++}]`;
+    const firstRef = this.refWidth;
+    const inner = this.layOut(type.inner);
+    const release = Array.from(
+      { length: this.refWidth - firstRef },
+      (_, index) => `refs.set(refAt + ${firstRef + index}, undefined);`,
+    );
+    return {
+      read: (code) => `(${flag} === 2 ? ${inner.read(code)} : ${flag} === 1 ? null : undefined)`,
+      write: (code, value) => `
+        if (${value} == null) { ${flag} = ${value} === null ? 1 : 0; ${release.join(' ')} }
+        else { ${flag} = 2; ${inner.write(code, value)} }`,
+    };
+  }
+
+  private compile(part: Part): [Rows['read'], Rows['write']] {
+    const code = new Code();
+    const prelude = `const { numbers, refs } = ${code.ref(this)}, at = row * ${this.width}, refAt = row * ${this.refWidth};`;
+    return code.compile(`[
+      (row) => { ${prelude} return ${part.read(code)}; },
+      (row, value) => { ${prelude} ${part.write(code, 'value')} },
+    ]`);
+  }
+
+  private accessTo(part: Part, type: Type): ColumnAccess {
+    if (part.direct) return part.direct;
+    const [read, write] = this.compile(part);
+    const codec = columnCodec(type);
+    return {
+      gather: (rows) => codec.encode(Array.from(rows, read)),
+      scatter(rows, column) {
+        const values = codec.decode(column);
+        for (let index = 0; index < rows.length; index++) write(rows[index]!, values[index]);
+      },
+    };
+  }
+}
+
+function gatherCells(numbers: Float64Array, width: number, cell: number, rows: Int32Array): Float64Array {
+  const values = new Float64Array(rows.length);
+  for (let index = 0; index < rows.length; index++) values[index] = numbers[rows[index]! * width + cell]!;
+  return values;
+}
+
+function scatterCells(
+  numbers: Float64Array,
+  width: number,
+  cell: number,
+  rows: Int32Array,
+  values: Float64Array,
+): void {
+  for (let index = 0; index < rows.length; index++) numbers[rows[index]! * width + cell] = values[index]!;
+}

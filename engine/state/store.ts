@@ -1,0 +1,86 @@
+import type { Batch, Column } from '../../core/columns/column.ts';
+import type { StateInfo } from '../../core/savepoint/model.ts';
+import { compileAssert } from '../../core/schema/check.ts';
+import { Rows } from './rows.ts';
+import { Expiry, type Scope } from './scope.ts';
+
+/** One keyed state of one operator, as its backend sees it: some entries for each slot. */
+export interface KeyedStore {
+  readonly info: StateInfo;
+  grow(slotCapacity: number): void;
+  count(slot: number): number;
+  /** Loads what the slots will need into the processor's cache. The result only keeps the loads alive. */
+  prefetch(slots: Int32Array, length: number): number;
+  /** Removes the slot's expired entries. */
+  expire(slot: number): void;
+  /** Roughly an entry's bytes, or 0 if all are small. */
+  weigh(slot: number, position: number): number;
+  /** The columns for some entries, without those of the key. */
+  columns(slots: Int32Array, positions: Int32Array): Record<string, Column>;
+  /** Adds the rows of a batch, each under its slot. */
+  load(slots: Int32Array, batch: Batch): void;
+}
+
+/** Under a TTL, the first cell of each row. */
+export const STAMP = 0;
+
+/** What value, list and map state share: checked values in rows, each with a stamp if there is a TTL. */
+export abstract class RowStore {
+  protected readonly rows: Rows;
+  protected readonly expiry: Expiry | undefined;
+  protected readonly assertFits: (value: unknown) => void;
+  /** The first of the cells that a subclass asked for. */
+  protected readonly ownCell: number;
+
+  constructor(
+    readonly info: StateInfo,
+    protected readonly scope: Scope,
+    ownCells: number,
+    ownRefs = 0,
+  ) {
+    this.ownCell = info.ttl ? 1 : 0;
+    this.rows = new Rows(info.valueType, this.ownCell + ownCells, ownRefs);
+    this.expiry = info.ttl && new Expiry(info.ttl, scope);
+    this.assertFits = compileAssert(info.valueType, `state "${info.name}"`);
+  }
+
+  protected abstract rowOf(slot: number, position: number): number;
+
+  weigh(slot: number, position: number): number {
+    return this.rows.refWidth === 0 ? 0 : this.rows.weigh(this.rowOf(slot, position));
+  }
+
+  protected stampOf(row: number): number {
+    return this.rows.numbers[row * this.rows.width + STAMP]!;
+  }
+
+  protected isExpired(row: number): boolean {
+    return this.expiry !== undefined && this.expiry.hasPassed(this.stampOf(row));
+  }
+
+  /** Stamps a row as touched now. `previous` is its stamp so far, if it had one. */
+  protected stamp(row: number, previous?: number): void {
+    if (this.expiry !== undefined) this.rows.numbers[row * this.rows.width + STAMP] = this.expiry.stamp(previous);
+  }
+
+  /** Reads a live row, which may count as a touch. */
+  protected readLive(row: number): unknown {
+    if (this.expiry?.ttl.refreshOnRead) this.stamp(row, this.stampOf(row));
+    return this.rows.read(row);
+  }
+
+  /** What a read gives for a row that has expired and is about to be removed. */
+  protected readExpired(row: number): unknown {
+    return this.expiry!.ttl.returnExpired ? this.rows.read(row) : undefined;
+  }
+
+  protected valueColumns(rows: Int32Array): Record<string, Column> {
+    const value = this.rows.values.gather(rows);
+    return this.expiry ? { value, last_access: this.rows.cell(STAMP, 'date').gather(rows) } : { value };
+  }
+
+  protected loadValues(rows: Int32Array, { columns }: Batch): void {
+    this.rows.values.scatter(rows, columns.value!);
+    if (this.expiry) this.rows.cell(STAMP, 'date').scatter(rows, columns.last_access!);
+  }
+}

@@ -1,0 +1,54 @@
+import type { Batch, Column } from '../../core/columns/column.ts';
+import { columnToNumbers, numbersToColumn } from '../../core/columns/numbers.ts';
+import { columnToTexts, textsToColumn } from '../../core/columns/text.ts';
+import { TIMERS } from '../../core/savepoint/model.ts';
+import type { KeyedStore } from './store.ts';
+import { TimerSet } from './timer-set.ts';
+
+export type TimeDomain = 'event' | 'processing';
+
+/** An operator's timers, as one more keyed state. A slot's entries are its event timers, then its processing ones. */
+export class TimerStore implements KeyedStore {
+  readonly info = TIMERS;
+  readonly event = new TimerSet();
+  readonly processing = new TimerSet();
+
+  grow(slotCapacity: number): void {
+    this.event.grow(slotCapacity);
+    this.processing.grow(slotCapacity);
+  }
+
+  count(slot: number): number {
+    return this.event.count(slot) + this.processing.count(slot);
+  }
+
+  prefetch(slots: Int32Array, length: number): number {
+    return this.event.prefetch(slots, length) + this.processing.prefetch(slots, length);
+  }
+
+  expire(): void {}
+
+  weigh(): number {
+    return 0;
+  }
+
+  columns(slots: Int32Array, positions: Int32Array): Record<string, Column> {
+    const domains = new Array<TimeDomain>(slots.length);
+    const times = new Float64Array(slots.length);
+    for (let index = 0; index < slots.length; index++) {
+      const slot = slots[index]!;
+      const pastEvents = positions[index]! - this.event.count(slot);
+      domains[index] = pastEvents < 0 ? 'event' : 'processing';
+      times[index] =
+        pastEvents < 0 ? this.event.timeAt(slot, positions[index]!) : this.processing.timeAt(slot, pastEvents);
+    }
+    return { domain: textsToColumn(domains), timestamp: numbersToColumn('date', times) };
+  }
+
+  load(slots: Int32Array, { columns }: Batch): void {
+    const domains = columnToTexts(columns.domain!);
+    const times = columnToNumbers('date', columns.timestamp!);
+    for (let index = 0; index < slots.length; index++)
+      (domains[index] === 'event' ? this.event : this.processing).add(slots[index]!, times[index]!);
+  }
+}

@@ -1,0 +1,84 @@
+import type { Batch, Column } from '../../core/columns/column.ts';
+import type { StateInfo } from '../../core/savepoint/model.ts';
+import { mayBeNull } from '../../core/schema/types.ts';
+import type { ValueState } from '../../core/state/handles.ts';
+import type { Scope } from './scope.ts';
+import { type KeyedStore, RowStore } from './store.ts';
+
+/** A slot's row has the slot's own number. Its own cell is 1 where there is a value. */
+export class ValueStore extends RowStore implements KeyedStore, ValueState<unknown> {
+  private readonly storesNull: boolean;
+
+  constructor(info: StateInfo, scope: Scope) {
+    super(info, scope, 1);
+    this.storesNull = mayBeNull(info.valueType);
+  }
+
+  value(): unknown {
+    const slot = this.scope.currentSlot();
+    if (this.count(slot) === 0) return undefined;
+    if (this.expiry === undefined) return this.rows.read(slot);
+    if (!this.isExpired(slot)) return this.readLive(slot);
+    const last = this.readExpired(slot);
+    this.remove(slot);
+    return last;
+  }
+
+  update(value: unknown): void {
+    const slot = this.scope.currentSlot();
+    if (value === undefined || (value === null && !this.storesNull)) {
+      this.remove(slot);
+      return;
+    }
+    this.assertFits(value);
+    this.rows.write(slot, value);
+    if (this.expiry !== undefined) this.stamp(slot, this.count(slot) === 0 ? undefined : this.stampOf(slot));
+    this.setCount(slot, 1);
+  }
+
+  clear(): void {
+    this.remove(this.scope.currentSlot());
+  }
+
+  grow(slotCapacity: number): void {
+    this.rows.grow(slotCapacity);
+  }
+
+  count(slot: number): number {
+    return this.rows.numbers[slot * this.rows.width + this.ownCell]! | 0;
+  }
+
+  prefetch(slots: Int32Array, length: number): number {
+    const { numbers, width } = this.rows;
+    let sum = 0;
+    for (let index = 0; index < length; index++)
+      sum += numbers[slots[index]! * width]! + numbers[(slots[index]! + 1) * width - 1]!;
+    return sum;
+  }
+
+  expire(slot: number): void {
+    if (this.count(slot) !== 0 && this.isExpired(slot)) this.remove(slot);
+  }
+
+  columns(slots: Int32Array): Record<string, Column> {
+    return this.valueColumns(slots);
+  }
+
+  load(slots: Int32Array, batch: Batch): void {
+    this.loadValues(slots, batch);
+    for (let index = 0; index < slots.length; index++) this.setCount(slots[index]!, 1);
+  }
+
+  protected rowOf(slot: number): number {
+    return slot;
+  }
+
+  private setCount(slot: number, count: 0 | 1): void {
+    this.rows.numbers[slot * this.rows.width + this.ownCell] = count;
+  }
+
+  private remove(slot: number): void {
+    this.setCount(slot, 0);
+    this.rows.release(slot, 1);
+  }
+}

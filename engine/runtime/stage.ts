@@ -54,7 +54,7 @@ export class Stage {
 
   /** Does what is due and sends on all that came of it. `drains` says what the end of the input means. */
   step(mayRead: boolean, drains: boolean): boolean {
-    let worked = mayRead && this.source !== undefined && this.source.poll();
+    let worked = mayRead && this.source?.poll() === true;
     const input = (this.source ?? this.gate).status();
     for (const operator of this.operators) if (operator.step?.()) worked = true;
     while (input === 'ended' && !this.isFinished && !this.operators[this.finishedOperators]!.isBusy?.()) {

@@ -55,7 +55,7 @@ export abstract class RowStore {
   }
 
   protected isExpired(row: number): boolean {
-    return this.expiry !== undefined && this.expiry.hasPassed(this.stampOf(row));
+    return this.expiry?.hasPassed(this.stampOf(row)) === true;
   }
 
   /** Stamps a row as touched now. `previous` is its stamp so far, if it had one. */

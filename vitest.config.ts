@@ -1,0 +1,21 @@
+import { defineConfig } from 'vitest/config';
+
+const source = (name: string) => `${import.meta.dirname}/${name}.ts`;
+const EXTERNAL = '**/*.external.test.ts';
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^drey$/, replacement: source('index') },
+      { find: /^drey\/(\w+)$/, replacement: source('$1') },
+    ],
+  },
+  test: {
+    testTimeout: 120_000,
+    projects: [
+      { extends: true, test: { name: 'main', exclude: [EXTERNAL, 'node_modules', 'dist'], isolate: false } },
+      // These need a package registry, another program, or the folder ../shared. Without it they fail.
+      { extends: true, test: { name: 'external', include: [EXTERNAL], testTimeout: 300_000 } },
+    ],
+  },
+});

@@ -4,7 +4,6 @@ import { type Collector, type DataStream, defineJob, generatorSource, type Sink,
 const params = z.object({
   workload: z.enum(['stateless', 'keyed', 'timers']),
   events: z.int(),
-  from: z.int().default(0),
   keys: z.int().default(100_000),
   keyPrefix: z.string().default('u'),
 });
@@ -85,14 +84,14 @@ function checksumSink(): Sink<Out> {
 }
 
 export default defineJob('bench', { params }, (job) => {
-  const { workload, events: count, from, keys, keyPrefix } = job.params;
+  const { workload, events: count, keys, keyPrefix } = job.params;
   const generate = (i: number): Event => {
-    const hash = fmix32(from + i);
+    const hash = fmix32(i);
     return {
       user: keyPrefix + ((hash >>> 0) % keys),
       item: (hash >>> 7) % 500,
       amount: (hash >>> 11) % 1000,
-      ts: Math.floor((from + i) / 100),
+      ts: Math.floor(i / 100),
     };
   };
   const events = job.source('events', generatorSource({ count, generate }), {

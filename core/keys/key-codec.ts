@@ -222,30 +222,31 @@ function compositeCodec(type: Type, root: Type): WordCodec {
 }
 
 // Text keys have the same bytes in a column as in words, so they move between the two without becoming strings.
+// For runs as short as keys, a loop over words is faster than a call to native code.
 
 function textKeysFromColumn({ length, offsets, values }: Column): KeyList {
-  const keys = new KeyList(length);
-  keys.reserve(2 * length + wordsFor(offsets![length]!));
+  const keys = new KeyList(length, 2 * length + wordsFor(offsets![length]!));
+  const padded = Buffer.concat([values!], offsets![length]! + 3); // the last word may reach past the last key
+  const view = new DataView(padded.buffer, padded.byteOffset, padded.length);
+  const { words } = keys;
   for (let row = 0; row < length; row++) {
-    const size = offsets![row + 1]! - offsets![row]!;
-    copyBytes(values!, offsets![row]!, keys.bytes, 4 * (keys.end + 1), size);
-    finishBytes(keys, size);
+    const start = offsets![row]!;
+    const end = offsets![row + 1]!;
+    for (let at = start, word = keys.end + 1; at < end; at += 4) words[word++] = view.getInt32(at, true);
+    finishBytes(keys, end - start);
     keys.seal();
   }
   return keys;
 }
 
-function textKeysToColumn({ words, bytes }: Words, starts: Int32Array): Column {
+function textKeysToColumn({ words }: Words, starts: Int32Array): Column {
   const offsets = new Int32Array(starts.length + 1);
   for (let row = 0; row < starts.length; row++) offsets[row + 1] = offsets[row]! + words[starts[row]!]!;
-  const values = Buffer.allocUnsafeSlow(offsets[starts.length]!);
+  const size = offsets[starts.length]!;
+  const view = new DataView(new ArrayBuffer(size + 3));
   for (let row = 0; row < starts.length; row++) {
-    copyBytes(bytes, 4 * (starts[row]! + 1), values, offsets[row]!, offsets[row + 1]! - offsets[row]!);
+    const end = offsets[row + 1]!;
+    for (let at = offsets[row]!, word = starts[row]! + 1; at < end; at += 4) view.setInt32(at, words[word++]!, true);
   }
-  return { length: starts.length, offsets, values };
-}
-
-/** For runs as short as keys, a loop is faster than a call to native code. */
-function copyBytes(from: Uint8Array, start: number, to: Uint8Array, at: number, count: number): void {
-  for (let index = 0; index < count; index++) to[at + index] = from[start + index]!;
+  return { length: starts.length, offsets, values: Buffer.from(view.buffer, 0, size) };
 }

@@ -6,7 +6,8 @@ import { murmurFinish, murmurMix } from './key-groups.ts';
 import { type KeyList, Words } from './words.ts';
 
 const HEADER = 2;
-const MIN_CAPACITY = 512;
+/** A table has room for three keys in every four cells, whose number is a power of two. */
+const MIN_CAPACITY = 384;
 /** As many look-ups as have their cache misses overlapped. */
 const STRIDE = 256;
 /** Unknown to whoever chooses the keys, so that they cannot choose collisions. */
@@ -40,7 +41,12 @@ export class KeyTable {
   /** Fills `slots` for all of `keys`, adding those that are new. Slots from earlier calls hold only while in use. */
   find(keys: KeyList, slots: Int32Array): void {
     this.reserve(keys.count);
-    this.arena.reserve(keys.end + HEADER * keys.count);
+    const needed = keys.end + HEADER * keys.count;
+    if (this.arena.end + needed > this.arena.words.length) {
+      // Room for a full table of such keys costs nothing until it is used, and saves copying the arena again.
+      const perKey = (this.arena.end + needed) / (this.keyCount + keys.count);
+      this.arena.reserve(needed + Math.min(Math.ceil(perKey * (this.starts.length - this.keyCount)), 1 << 28));
+    }
     for (let first = 0; first < keys.count; first += STRIDE) {
       const count = Math.min(STRIDE, keys.count - first);
       this.prefetch(keys, first, count);
@@ -49,9 +55,18 @@ export class KeyTable {
     }
   }
 
-  /** In bytes, as it is encoded. */
-  keySize(slot: number): number {
-    return 4 * this.arena.words[this.starts[slot]! - 1]!;
+  wordCount(slot: number): number {
+    return this.arena.words[this.starts[slot]! - 1]!;
+  }
+
+  /** Appends a slot's key to `out`. */
+  copyKey(slot: number, out: Words): void {
+    const { words } = this.arena;
+    const start = this.starts[slot]!;
+    const length = words[start - 1]!;
+    out.reserve(length);
+    for (let index = 0; index < length; index++) out.words[out.end + index] = words[start + index]!;
+    out.end += length;
   }
 
   /** Makes room for `count` more keys. Unused keys are dropped here, all at once, so removal costs nothing elsewhere. */
@@ -74,10 +89,9 @@ export class KeyTable {
     const { cells, hashes } = this;
     const arena = this.arena.words;
     const mask = cells.length - 2;
-    let touched = 0;
     for (let index = 0; index < count; index++)
       hashes[index] = hashWords(words, bounds[first + index]!, bounds[first + index + 1]!);
-    for (let index = 0; index < count; index++) touched ^= cells[(hashes[index]! << 1) & mask]!;
+    let touched = touchCells(cells, hashes, count);
     for (let index = 0; index < count; index++) {
       const cell = (hashes[index]! << 1) & mask;
       if (cells[cell] === hashes[index]) touched ^= arena[cells[cell + 1]!]!;
@@ -137,18 +151,34 @@ export class KeyTable {
   }
 
   private rehash(capacity: number): void {
-    const cells = this.cells.length === 4 * capacity ? this.cells.fill(0) : new Int32Array(4 * capacity);
+    const length = (8 * capacity) / 3;
+    // A page that is written before it is read takes one fault instead of two.
+    const cells = (this.cells.length === length ? this.cells : new Int32Array(length)).fill(0);
     const mask = cells.length - 2;
     const { words, end } = this.arena;
-    for (let start = HEADER; start <= end; start += words[start - 1]! + HEADER) {
-      const hash = hashWords(words, start, start + words[start - 1]!);
-      let cell = (hash << 1) & mask;
-      while (cells[cell + 1] !== 0) cell = (cell + 2) & mask;
-      cells[cell] = hash;
-      cells[cell + 1] = start;
+    const { hashes } = this;
+    for (let start = HEADER; start <= end; ) {
+      let count = 0;
+      for (let at = start; at <= end && count < STRIDE; at += words[at - 1]! + HEADER) {
+        hashes[count++] = hashWords(words, at, at + words[at - 1]!);
+      }
+      this.touched = touchCells(cells, hashes, count) & 1;
+      for (let index = 0; index < count; index++, start += words[start - 1]! + HEADER) {
+        let cell = (hashes[index]! << 1) & mask;
+        while (cells[cell + 1] !== 0) cell = (cell + 2) & mask;
+        cells[cell] = hashes[index]!;
+        cells[cell + 1] = start;
+      }
     }
     this.cells = cells;
   }
+}
+
+function touchCells(cells: Int32Array, hashes: Int32Array, count: number): number {
+  const mask = cells.length - 2;
+  let touched = 0;
+  for (let index = 0; index < count; index++) touched ^= cells[(hashes[index]! << 1) & mask]!;
+  return touched;
 }
 
 function hashWords(words: Int32Array, start: number, end: number): number {

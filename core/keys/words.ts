@@ -36,8 +36,8 @@ export class KeyList extends Words {
   readonly bounds: Int32Array;
   count = 0;
 
-  constructor(capacity: number) {
-    super(new Int32Array(4 * capacity));
+  constructor(capacity: number, wordCapacity = 4 * capacity) {
+    super(new Int32Array(wordCapacity));
     this.bounds = new Int32Array(capacity + 1);
   }
 

@@ -39,14 +39,15 @@ export abstract class BlockStore extends RowStore {
 
   prefetch(slots: Int32Array, length: number): number {
     const { heads } = this;
-    const { numbers, width } = this.rows;
+    const { halves } = this.rows;
+    const width = 2 * this.rows.width;
     let sum = 0;
-    for (let index = 0; index < length; index++) sum += heads[HEAD * slots[index]!]!;
+    for (let index = 0; index < length; index++) sum ^= heads[HEAD * slots[index]!]!;
     for (let index = 0; index < length; index++) {
       const head = HEAD * slots[index]!;
       const first = heads[head + START]! * width;
-      const end = first + Math.min(heads[head + LENGTH]! * width, 32);
-      for (let cell = first; cell < end; cell += 8) sum += numbers[cell]!;
+      const end = first + Math.min(heads[head + LENGTH]! * width, 64);
+      for (let half = first; half < end; half += 16) sum ^= halves[half]!;
     }
     return sum;
   }

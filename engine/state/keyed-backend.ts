@@ -1,17 +1,9 @@
-import { type Batch, bytesOf } from '../../core/columns/column.ts';
 import { type KeyCodec, keyCodec } from '../../core/keys/key-codec.ts';
-import { keyGroupOf } from '../../core/keys/key-groups.ts';
 import { KeyTable, type SlotOwner } from '../../core/keys/key-table.ts';
 import type { KeyList } from '../../core/keys/words.ts';
-import {
-  CHUNK_BYTES,
-  CHUNK_ROWS,
-  type Chunk,
-  type StateDraft,
-  type StateInfo,
-  total,
-} from '../../core/savepoint/model.ts';
+import { type Chunk, type StateDraft, type StateInfo, total } from '../../core/savepoint/model.ts';
 import type { Type } from '../../core/schema/types.ts';
+import { KeyedBatcher } from './keyed-batcher.ts';
 import { ListStore } from './list-store.ts';
 import { MapStore } from './map-store.ts';
 import { NO_SLOT, type Scope } from './scope.ts';
@@ -24,12 +16,6 @@ const STORES: Partial<Record<StateInfo['kind'], new (info: StateInfo, scope: Sco
   list: ListStore,
   map: MapStore,
 };
-
-/** The slots in use, sorted by key group. Those of group `g` end at `ends[g]`. */
-interface SlotOrder {
-  readonly slots: Int32Array;
-  readonly ends: Int32Array;
-}
 
 /** All the keyed state and timers of one operator, in memory. */
 export class KeyedBackend implements SlotOwner {
@@ -103,14 +89,11 @@ export class KeyedBackend implements SlotOwner {
       this.sweepCredit = 0;
       this.sweep(Infinity);
     }
-    let order: SlotOrder | undefined;
-    const batches = (store: KeyedStore) => ({
-      [Symbol.iterator]: () => this.batches(store, (order ??= this.sortByKeyGroup())),
-    });
+    const batcher = new KeyedBatcher(this.table, this.keys, this.maxParallelism);
+    const hasTimers = this.timers.event.size + this.timers.processing.size > 0;
     return this.stores.map((store) => ({
       ...store.info,
-      batches:
-        store === this.timers && this.timers.event.size + this.timers.processing.size === 0 ? [] : batches(store),
+      batches: store !== this.timers || hasTimers ? batcher.batches(store) : [],
     }));
   }
 
@@ -121,93 +104,5 @@ export class KeyedBackend implements SlotOwner {
 
   grow(capacity: number): void {
     for (const store of this.stores) store.grow(capacity);
-  }
-
-  private sortByKeyGroup(): SlotOrder {
-    const { arena, starts, slotCount } = this.table;
-    const groups = new Uint16Array(slotCount);
-    const ends = new Int32Array(this.maxParallelism);
-    for (let slot = 0; slot < slotCount; slot++) {
-      if ((arena.at = starts[slot]!) !== 0)
-        ends[(groups[slot] = keyGroupOf(this.keys.hashCode(arena), this.maxParallelism))]!++;
-    }
-    let used = 0;
-    const next = ends.map((count) => (used += count) - count);
-    const slots = new Int32Array(used);
-    for (let slot = 0; slot < slotCount; slot++) if (starts[slot] !== 0) slots[next[groups[slot]!]!++] = slot;
-    return { slots, ends: next };
-  }
-
-  private *batches(store: KeyedStore, order: SlotOrder): Generator<Batch> {
-    const picker = new EntryPicker(store, order, this.table);
-    while (picker.pick()) {
-      const { slots, positions, groups } = picker;
-      const key = this.keys.toColumn(
-        this.table.arena,
-        slots.map((slot) => this.table.starts[slot]!),
-      );
-      const columns = {
-        key,
-        key_group: { length: groups.length, values: bytesOf(groups) },
-        ...store.columns(slots, positions),
-      };
-      yield { length: slots.length, columns };
-    }
-  }
-}
-
-/** Goes through a store's entries in order of key group, a chunk's worth at a time. */
-class EntryPicker {
-  slots = new Int32Array(0);
-  positions = new Int32Array(0);
-  groups = new Int32Array(0);
-  private index = 0;
-  private position = 0;
-  private group = 0;
-
-  constructor(
-    private readonly store: KeyedStore,
-    private readonly order: SlotOrder,
-    private readonly table: KeyTable,
-  ) {}
-
-  pick(): boolean {
-    const { store, order } = this;
-    const [slots, positions, groups] = [
-      new Int32Array(CHUNK_ROWS),
-      new Int32Array(CHUNK_ROWS),
-      new Int32Array(CHUNK_ROWS),
-    ];
-    let length = 0;
-    let bytes = 0;
-    while (this.index < order.slots.length && length < CHUNK_ROWS && bytes < CHUNK_BYTES) {
-      const slot = order.slots[this.index]!;
-      if (this.position === 0 && this.index % 256 === 0)
-        this.prefetch(order.slots.subarray(this.index, this.index + 256));
-      const count = store.count(slot);
-      if (this.position < count) {
-        while (this.index >= order.ends[this.group]!) this.group++;
-        slots[length] = slot;
-        positions[length] = this.position;
-        groups[length++] = this.group;
-        bytes += this.table.keySize(slot) + store.weigh(slot, this.position++);
-      }
-      if (this.position === count) {
-        this.position = 0;
-        this.index++;
-      }
-    }
-    [this.slots, this.positions, this.groups] = [
-      slots.subarray(0, length),
-      positions.subarray(0, length),
-      groups.subarray(0, length),
-    ];
-    return length > 0;
-  }
-
-  private prefetch(slots: Int32Array): void {
-    let sum = this.store.prefetch(slots, slots.length) & 1;
-    for (let index = 0; index < slots.length; index++) sum += this.table.keySize(slots[index]!);
-    this.table.touched = sum & 1;
   }
 }

@@ -48,7 +48,7 @@ export class ListStore extends BlockStore implements KeyedStore, ListState<unkno
 
   columns(slots: Int32Array, positions: Int32Array): Record<string, Column> {
     return {
-      position: { length: positions.length, values: bytesOf(positions) },
+      position: { length: positions.length, values: bytesOf(positions.slice()) },
       ...this.valueColumns(this.rowsAt(slots, positions)),
     };
   }

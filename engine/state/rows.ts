@@ -3,14 +3,14 @@
 // so state has value semantics at the price of one young object.
 import { Code, property } from '../../core/codegen.ts';
 import { columnCodec } from '../../core/columns/codec.ts';
-import type { Column } from '../../core/columns/column.ts';
+import { bytesOf, type Column, viewOf } from '../../core/columns/column.ts';
 import { columnToNumbers, isNumeric, type NumericKind, numbersToColumn } from '../../core/columns/numbers.ts';
 import { weigh } from '../../core/savepoint/tables.ts';
 import { copyCode, objectCode } from '../../core/schema/copy.ts';
 import { childrenOf, type MaybeType, type Type } from '../../core/schema/types.ts';
 import { RefColumn } from './ref-column.ts';
 
-/** One part of the type. Its code sees `numbers` from `at`, and `refs` from `refAt`. */
+/** One part of the type. Its code sees `numbers` from `at`, `halves` from twice that, and `refs` from `refAt`. */
 interface Part {
   read(code: Code): string;
   write(code: Code, value: string): string;
@@ -25,11 +25,14 @@ interface ColumnAccess {
 
 export class Rows {
   numbers = new Float64Array(0);
+  /** The same memory. Two 32-bit integers or booleans share a cell. */
+  halves = new Int32Array(0);
   readonly refs = new RefColumn();
   /** Cells and references in each row. The first of each are the owner's own. */
   width: number;
   refWidth: number;
   capacity = 0;
+  private spareHalf: number | undefined;
 
   readonly read: (row: number) => unknown;
   /** The value must fit the type. */
@@ -45,16 +48,18 @@ export class Rows {
   }
 
   grow(capacity: number): void {
-    const numbers = new Float64Array(capacity * this.width);
-    numbers.set(this.numbers);
-    this.numbers = numbers;
+    const halves = new Int32Array(2 * capacity * this.width);
+    halves.set(this.halves);
+    this.halves = halves;
+    this.numbers = new Float64Array(halves.buffer);
     this.capacity = capacity;
   }
 
   /** Moves rows down, or to where they do not overlap. */
   move(from: number, to: number, count: number): void {
-    const { numbers, width, refs, refWidth } = this;
-    for (let index = 0; index < count * width; index++) numbers[to * width + index] = numbers[from * width + index]!;
+    const { halves, refs, refWidth } = this;
+    const width = 2 * this.width; // by halves, as two integers may look like a NaN, whose bits a copy need not keep
+    for (let index = 0; index < count * width; index++) halves[to * width + index] = halves[from * width + index]!;
     for (let index = 0; index < count * refWidth; index++)
       refs.set(to * refWidth + index, refs.get(from * refWidth + index));
   }
@@ -91,18 +96,38 @@ export class Rows {
   }
 
   private numberPart(kind: NumericKind): Part {
+    if (kind === 'int32' || kind === 'boolean') return this.halfPart(kind);
     const index = this.width++;
     const cell = `numbers[at + ${index}]`;
-    const reads = { boolean: `${cell} !== 0`, int32: `${cell} | 0`, date: `new Date(${cell})` } as Record<
-      string,
-      string
-    >;
     return {
-      read: () => `(${reads[kind] ?? cell})`,
+      read: () => (kind === 'date' ? `new Date(${cell})` : cell),
+      // Adding 0 turns the integer -0 into 0.
       write: (_, value) =>
-        `${cell} = ${kind === 'date' ? `${value}.getTime()` : kind === 'float64' ? value : `+${value} + 0`};`,
+        `${cell} = ${kind === 'date' ? `${value}.getTime()` : kind === 'float64' ? value : `${value} + 0`};`,
       direct: this.cell(index, kind),
     };
+  }
+
+  private halfPart(kind: 'int32' | 'boolean'): Part {
+    const index = this.takeHalf();
+    const half = `halves[2 * at + ${index}]`;
+    const direct: ColumnAccess = {
+      gather: (rows) => ({
+        length: rows.length,
+        values: bytesOf(gatherHalves(this.halves, 2 * this.width, index, rows)),
+      }),
+      scatter: (rows, { values }) =>
+        scatterHalves(this.halves, 2 * this.width, index, rows, viewOf(Int32Array, values!)),
+    };
+    return kind === 'int32'
+      ? { read: () => half, write: (_, value) => `${half} = ${value};`, direct }
+      : { read: () => `(${half} !== 0)`, write: (_, value) => `${half} = ${value} ? 1 : 0;` };
+  }
+
+  private takeHalf(): number {
+    const spare = this.spareHalf;
+    this.spareHalf = spare === undefined ? 2 * this.width + 1 : undefined;
+    return spare ?? 2 * this.width++;
   }
 
   private structPart(type: Type): Part {
@@ -127,9 +152,9 @@ export class Rows {
     };
   }
 
-  /** One cell says 0 for undefined, 1 for null and 2 for a value. */
+  /** Half a cell says 0 for undefined, 1 for null and 2 for a value. */
   private maybePart(type: MaybeType): Part {
-    const flag = `numbers[at + ${this.width++}]`;
+    const flag = `halves[2 * at + ${this.takeHalf()}]`;
     const firstRef = this.refWidth;
     const inner = this.layOut(type.inner);
     const release = Array.from(
@@ -146,7 +171,7 @@ export class Rows {
 
   private compile(part: Part): [Rows['read'], Rows['write']] {
     const code = new Code();
-    const prelude = `const { numbers, refs } = ${code.ref(this)}, at = row * ${this.width}, refAt = row * ${this.refWidth};`;
+    const prelude = `const { numbers, halves, refs } = ${code.ref(this)}, at = row * ${this.width}, refAt = row * ${this.refWidth};`;
     return code.compile(`[
       (row) => { ${prelude} return ${part.read(code)}; },
       (row, value) => { ${prelude} ${part.write(code, 'value')} },
@@ -165,6 +190,18 @@ export class Rows {
       },
     };
   }
+}
+
+// These come in pairs because a loop that meets only one kind of array is several times faster.
+
+function gatherHalves(halves: Int32Array, width: number, half: number, rows: Int32Array): Int32Array {
+  const values = new Int32Array(rows.length);
+  for (let index = 0; index < rows.length; index++) values[index] = halves[rows[index]! * width + half]!;
+  return values;
+}
+
+function scatterHalves(halves: Int32Array, width: number, half: number, rows: Int32Array, values: Int32Array): void {
+  for (let index = 0; index < rows.length; index++) halves[rows[index]! * width + half] = values[index]!;
 }
 
 function gatherCells(numbers: Float64Array, width: number, cell: number, rows: Int32Array): Float64Array {

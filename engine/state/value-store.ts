@@ -5,12 +5,14 @@ import type { ValueState } from '../../core/state/handles.ts';
 import type { Scope } from './scope.ts';
 import { type KeyedStore, RowStore } from './store.ts';
 
-/** A slot's row has the slot's own number. Its own cell is 1 where there is a value. */
+/** A slot's row has the slot's own number. */
 export class ValueStore extends RowStore implements KeyedStore, ValueState<unknown> {
   private readonly storesNull: boolean;
+  /** 1 for each slot that has a value. */
+  private counts = new Uint8Array(0);
 
   constructor(info: StateInfo, scope: Scope) {
-    super(info, scope, 1);
+    super(info, scope, 0);
     this.storesNull = mayBeNull(info.valueType);
   }
 
@@ -33,7 +35,7 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
     this.assertFits(value);
     this.rows.write(slot, value);
     if (this.expiry !== undefined) this.stamp(slot, this.count(slot) === 0 ? undefined : this.stampOf(slot));
-    this.setCount(slot, 1);
+    this.counts[slot] = 1;
   }
 
   clear(): void {
@@ -42,17 +44,25 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
 
   grow(slotCapacity: number): void {
     this.rows.grow(slotCapacity);
+    const counts = new Uint8Array(slotCapacity);
+    counts.set(this.counts);
+    this.counts = counts;
   }
 
   count(slot: number): number {
-    return this.rows.numbers[slot * this.rows.width + this.ownCell]! | 0;
+    return this.counts[slot]!;
   }
 
   prefetch(slots: Int32Array, length: number): number {
-    const { numbers, width } = this.rows;
+    const { counts } = this;
+    const { halves } = this.rows;
+    const width = 2 * this.rows.width;
     let sum = 0;
-    for (let index = 0; index < length; index++)
-      sum += numbers[slots[index]! * width]! + numbers[(slots[index]! + 1) * width - 1]!;
+    for (let index = 0; index < length; index++) {
+      const slot = slots[index]!;
+      sum ^= counts[slot]!;
+      if (width > 0) sum ^= halves[slot * width]! ^ halves[(slot + 1) * width - 1]!;
+    }
     return sum;
   }
 
@@ -66,19 +76,15 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
 
   load(slots: Int32Array, batch: Batch): void {
     this.loadValues(slots, batch);
-    for (let index = 0; index < slots.length; index++) this.setCount(slots[index]!, 1);
+    for (let index = 0; index < slots.length; index++) this.counts[slots[index]!] = 1;
   }
 
   protected rowOf(slot: number): number {
     return slot;
   }
 
-  private setCount(slot: number, count: 0 | 1): void {
-    this.rows.numbers[slot * this.rows.width + this.ownCell] = count;
-  }
-
   private remove(slot: number): void {
-    this.setCount(slot, 0);
+    this.counts[slot] = 0;
     this.rows.release(slot, 1);
   }
 }

@@ -13,7 +13,7 @@ import { guarded } from './runtime/failure.ts';
 import { invalidJob } from './runtime/graph.ts';
 
 const HERE = fileURLToPath(import.meta.url);
-const ENTRY_POINTS: Record<string, string> = { drey: 'index', 'drey/toolkit': 'toolkit' };
+const ENTRY_POINTS: Record<string, string> = { drey: 'index', 'drey/toolkit': 'toolkit', 'drey/testing': 'testing' };
 
 /** Loads the job that a TypeScript or JavaScript file exports as its default. In it, "drey" is this copy of drey. */
 export async function loadJob(path: string): Promise<JobDefinition> {

@@ -1,8 +1,8 @@
 // A job file is bundled once, and the bundle imported. Packages stay outside it, named by where they really are, so it
 // can lie in any folder. Loaders that rewrite each module as it loads make a job's hot loop 10 to 50 times slower.
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
-import { isBuiltin } from 'node:module';
+import { createRequire, isBuiltin } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, extname, join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
@@ -17,10 +17,7 @@ const ENTRY_POINTS: Record<string, string> = { drey: 'index', 'drey/toolkit': 't
 
 /** Loads the job that a TypeScript or JavaScript file exports as its default. In it, "drey" is this copy of drey. */
 export async function loadJob(path: string): Promise<JobDefinition> {
-  if (!existsSync(path))
-    throw new DreyError('NOT_FOUND', `There is no job file ${path}.`, {
-      hint: 'Name a file whose default export is defineJob(...).',
-    });
+  checkJobFile(path);
   const folder = await io('create a folder in', tmpdir(), () => mkdtemp(join(tmpdir(), 'drey-job-')));
   try {
     const file = join(folder, 'job.mjs');
@@ -39,8 +36,18 @@ export async function loadJob(path: string): Promise<JobDefinition> {
   }
 }
 
+function checkJobFile(path: string): void {
+  const hint = 'Name a TypeScript or JavaScript file whose default export is defineJob(...).';
+  const stats = io('read', path, () => statSync(path, { throwIfNoEntry: false }));
+  if (!stats) throw new DreyError('NOT_FOUND', `There is no job file ${path}.`, { hint });
+  if (stats.isDirectory()) throw invalidJob(`${path} is a folder, not a job file.`, hint);
+  if (!/\.[cm]?[jt]sx?$/.test(path)) throw invalidJob(`${path} is not named like a job file.`, hint);
+}
+
 async function bundle(entry: string, outfile: string): Promise<Uint8Array> {
   const { build } = await import('esbuild');
+  const preamble = `import { placeOf as __placeOf } from ${JSON.stringify(import.meta.url)};
+    const { require } = __placeOf(${JSON.stringify(entry)});`;
   try {
     const { outputFiles } = await build({
       entryPoints: [entry],
@@ -54,10 +61,8 @@ async function bundle(entry: string, outfile: string): Promise<Uint8Array> {
       sourcemap: 'inline',
       sourcesContent: false,
       logLevel: 'silent',
-      banner: {
-        js: `const require = process.getBuiltinModule('node:module').createRequire(${JSON.stringify(entry)});`,
-      },
-      plugins: [externalPackages, ownLocations],
+      banner: { js: preamble },
+      plugins: [externalPackages, ownPlaces],
     });
     return outputFiles[0]!.contents;
   } catch (error) {
@@ -85,31 +90,45 @@ const externalPackages: Plugin = {
       const lookUp = (from: string) =>
         build.resolve(path, { kind, importer, resolveDir: from, pluginData: externalPackages });
       let found = await lookUp(resolveDir);
-      if (found.errors.length > 0 && path === 'zod') found = await lookUp(dirname(HERE));
+      if (found.errors.length > 0 && /^zod($|\/)/.test(path)) found = await lookUp(dirname(HERE));
       // What still needs compiling, such as a path alias or a workspace's source, is bundled.
-      return /node_modules.*\.[cm]?js$/.test(found.path) ? external(found.path) : undefined;
+      return /node_modules.*\.([cm]?js|node)$/.test(found.path) ? external(found.path) : undefined;
     });
   },
 };
 
-/** Keeps `import.meta.url` and its kin naming the source file, not the bundle. */
-const ownLocations: Plugin = {
-  name: 'own-locations',
+/** What a module at `path` would be told about its own place. Bundles import this. */
+export function placeOf(path: string) {
+  const require = createRequire(path);
+  const url = pathToFileURL(path).href;
+  const resolve = (name: string) =>
+    /^([./]|\w+:)/.test(name) ? new URL(name, url).href : pathToFileURL(require.resolve(name)).href;
+  return { require, meta: { url, filename: path, dirname: dirname(path), resolve } };
+}
+
+const PLACE_NAMES = {
+  'import.meta': '__place.meta',
+  'require.resolve': '__place.require.resolve',
+  __filename: '__place.meta.filename',
+  __dirname: '__place.meta.dirname',
+};
+
+/** Keeps `import.meta` and its kin naming the source file, not the bundle. */
+const ownPlaces: Plugin = {
+  name: 'own-places',
   setup(build) {
     build.onLoad({ filter: /\.[cm]?[jt]s$/ }, async ({ path }) => {
       const source = await readFile(path, 'utf8');
-      if (!/import\.meta|__dirname|__filename/.test(source)) return undefined;
-      const places = {
-        'import.meta.url': pathToFileURL(path).href,
-        'import.meta.filename': path,
-        'import.meta.dirname': dirname(path),
-        __filename: path,
-        __dirname: dirname(path),
-      };
-      const define = Object.fromEntries(Object.entries(places).map(([name, place]) => [name, JSON.stringify(place)]));
-      const loader = extname(path).slice(-2) as Loader;
-      const { code } = await build.esbuild.transform(source, { loader, define, sourcefile: path, sourcemap: 'inline' });
-      return { contents: code, loader: 'js' };
+      if (!Object.keys(PLACE_NAMES).some((name) => source.includes(name))) return undefined;
+      const placed = build.esbuild.transform(source, {
+        loader: extname(path).slice(-2) as Loader,
+        banner: `const __place = __placeOf(${JSON.stringify(path)});`,
+        define: PLACE_NAMES,
+        sourcefile: path,
+        sourcemap: 'inline',
+      });
+      // A syntax error is left for the bundler to find, which words it as it does all others.
+      return placed.then(({ code }) => ({ contents: code, loader: 'js' as const })).catch(() => undefined);
     });
   },
 };

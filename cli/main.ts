@@ -12,6 +12,12 @@ function addParam(text: string, params: Record<string, string> = {}): Record<str
   return { ...params, [text.slice(0, at)]: text.slice(at + 1) };
 }
 
+/** An unset shell variable would otherwise name the current folder. */
+function folder(path: string): string {
+  if (path === '') throw new InvalidArgumentError('Name a folder.');
+  return path;
+}
+
 const collect = (value: string, values: string[] = []) => [...values, value];
 const example = (...lines: string[]) => `\nExample:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 
@@ -26,9 +32,9 @@ program
   .description('run a job until its input ends or it is stopped')
   .argument('<job>', 'a TypeScript or JavaScript file that exports a job')
   .option('--param <name=value>', 'give the job a parameter (repeatable)', addParam)
-  .option('--from <savepoint>', 'start from saved state')
-  .option('--savepoint <folder>', 'save the state at the end or on Ctrl-C, leaving timers and windows open')
-  .option('--drain', 'fire all timers and windows first, even with --savepoint or on Ctrl-C')
+  .option('--from <savepoint>', 'start from saved state', folder)
+  .option('--savepoint <folder>', 'save the state at the end or on Ctrl-C, leaving timers open', folder)
+  .option('--drain', 'fire all event-time timers first, even with --savepoint or on Ctrl-C')
   .option('--drop <uid[.state]>', 'with --from: leave this saved state behind (repeatable)', collect)
   .option('--allow-drained', 'with --from: accept a savepoint that was drained')
   .option('--rewind-output', 'with --from: remove output that was written after the savepoint')
@@ -39,7 +45,12 @@ program
       'drey run job.ts --param input=tuesday.csv --from monday --savepoint tuesday',
     ),
   )
-  .action(async (job, options) => (await import('./run.ts')).run(job, options));
+  .action(async (job, options, command) => {
+    if (options.from === undefined && (options.drop || options.allowDrained || options.rewindOutput)) {
+      command.error('error: --drop, --allow-drained and --rewind-output apply only with --from');
+    }
+    await (await import('./run.ts')).run(job, options);
+  });
 
 program
   .command('inspect')

@@ -1,22 +1,43 @@
-const { stderr } = process;
+const { stdout, stderr } = process;
+const FIRST_AFTER_MS = stderr.isTTY ? 500 : 5000;
 const INTERVAL_MS = stderr.isTTY ? 200 : 5000;
+const ERASE_LINE = '\r\x1b[K';
 
 /** One line that says how long work is going: rewritten in place on a terminal, and printed now and then elsewhere. */
 export class ProgressLine {
-  private nextAt = performance.now() + (stderr.isTTY ? 500 : INTERVAL_MS);
-  private isShown = false;
+  private nextAt = performance.now() + FIRST_AFTER_MS;
+  /** The streams that reach the screen, while the line is on it. */
+  private watched: NodeJS.WriteStream[] = [];
 
   update(describe: () => string): void {
     const now = performance.now();
     if (now < this.nextAt) return;
     this.nextAt = now + INTERVAL_MS;
-    this.isShown = stderr.isTTY;
-    // The cursor goes back to the start of the line, so that whatever the job prints takes the line's place.
-    stderr.write(stderr.isTTY ? `\x1b[K${describe().slice(0, stderr.columns - 1)}\r` : `${describe()}\n`);
+    if (stderr.isTTY) this.show(describe().slice(0, (stderr.columns || 80) - 1));
+    else stderr.write(`${describe()}\n`);
   }
 
   clear(): void {
-    if (this.isShown) stderr.write('\x1b[K');
-    this.isShown = false;
+    if (this.unwatch()) stderr.write(ERASE_LINE);
+  }
+
+  /** Whatever is printed next, by drey or by a job, erases the line first. */
+  private show(text: string): void {
+    this.unwatch();
+    stderr.write(ERASE_LINE + text);
+    this.watched = [stdout, stderr].filter((stream) => stream.isTTY);
+    for (const stream of this.watched) {
+      stream.write = (...args: unknown[]) => {
+        this.clear();
+        return Reflect.apply(stream.write, stream, args);
+      };
+    }
+  }
+
+  /** Says whether the line was shown. */
+  private unwatch(): boolean {
+    const streams = this.watched.splice(0);
+    for (const stream of streams) Reflect.deleteProperty(stream, 'write');
+    return streams.length > 0;
   }
 }

@@ -25,20 +25,22 @@ export function styled(
   return stream.isTTY && stream.hasColors() ? styleText(style, text, { stream }) : text;
 }
 
-// A reader such as `head` may leave early. The write that fails says so.
+// A reader such as `head` may leave early. The write that fails says so, and lost messages stop nothing.
 process.stdout.on('error', () => {});
+process.stderr.on('error', () => {});
+
+export function outputFailure(error: Error): DreyError {
+  return new DreyError('IO_FAILED', `Cannot write the output: ${error.message}.`, {
+    hint: 'Check the disk or the program that it goes to.',
+  });
+}
 
 /** Resolves once the text has gone, to whether anyone still reads. */
 export function print(text: string): Promise<boolean> {
   return new Promise((resolve, reject) => {
     process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
       if (!error || error.code === 'EPIPE') resolve(!error);
-      else
-        reject(
-          new DreyError('IO_FAILED', `Cannot write the output: ${error.message}.`, {
-            hint: 'Check the disk that it goes to.',
-          }),
-        );
+      else reject(outputFailure(error));
     });
   });
 }
@@ -50,9 +52,11 @@ export function say(message: string): void {
 export function reportError(error: unknown): void {
   const known = error instanceof DreyError ? error : undefined;
   const message = known?.message ?? `drey itself failed. Please report this.\n${(error as Error)?.stack ?? error}`;
-  process.stderr.write(`${styled('red', 'error:', process.stderr)} ${harmlessLines(message)}\n`);
-  for (const hint of known?.hint?.split('\n') ?? [])
-    process.stderr.write(`${styled('cyan', 'hint:', process.stderr)} ${harmless(hint)}\n`);
+  const { stderr } = process;
+  stderr.write(`${styled('red', 'error:', stderr)} ${harmlessLines(message)}\n`);
+  for (const hint of known?.hint?.split('\n') ?? []) {
+    stderr.write(`${styled('cyan', 'hint:', stderr)} ${harmless(hint)}\n`);
+  }
 }
 
 /** Runs `work` with a signal that Ctrl-C or SIGTERM aborts. A second one ends the process as usual. */

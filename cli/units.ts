@@ -7,10 +7,11 @@ export function counted(count: number, noun: string): string {
 }
 
 export function formatBytes(bytes: number): string {
-  const power = Math.min(4, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
-  return power === 0 ? `${bytes} B` : `${(bytes / 1000 ** power).toFixed(1)} ${' kMGT'[power]}B`;
+  if (bytes < 1000) return `${bytes} B`;
+  const power = [1, 2, 3].find((candidate) => bytes / 1000 ** candidate < 999.95) ?? 4; // never "1000.0 kB"
+  return `${(bytes / 1000 ** power).toFixed(1)} ${' kMGT'[power]}B`;
 }
 
 export function formatSeconds(seconds: number): string {
-  return seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`;
+  return seconds < 0.9995 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`;
 }

@@ -1,0 +1,37 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { scratch } from '../core/scratch.fixture.ts';
+import { version } from '../package.json';
+import { drey } from './drey.fixture.ts';
+
+test('--version prints the version of the package', () => {
+  expect(drey(['--version'])).toEqual({ status: 0, stdout: `${version}\n`, stderr: '' });
+});
+
+test('--help loads no package but commander, and neither engine nor formats', () => {
+  const at = scratch({
+    'register.mjs': "import { register } from 'node:module'; register('./hooks.mjs', import.meta.url);",
+    'hooks.mjs': `import { appendFileSync } from 'node:fs';
+      export function load(url, context, next) {
+        appendFileSync('loaded', url + '\\n');
+        return next(url, context);
+      }`,
+  });
+  const help = drey(['--help'], { cwd: at(), env: { ...process.env, NODE_OPTIONS: '--import ./register.mjs' } });
+  expect(help).toMatchObject({ status: 0, stdout: expect.stringContaining('Usage: drey') });
+  const loaded = readFileSync(at('loaded'), 'utf8').match(/(?<=node_modules\/)[^/]+|(?<=dist\/).*/g);
+  expect(new Set(loaded)).toEqual(new Set(['cli/main.js', 'cli/terminal.js', 'core/errors.js', 'commander']));
+});
+
+test.each([
+  [[], 'Usage: drey'],
+  [['rnu'], 'Did you mean run?'],
+  [['run'], "missing required argument 'job'"],
+  [['run', 'job.ts', '--bogus'], "unknown option '--bogus'"],
+  [['run', 'job.ts', '--param', 'input'], 'NAME=VALUE'],
+  [['run', 'job.ts', '--savepoint', ''], 'Name a folder'],
+  [['run', 'job.ts', '--from', ''], 'Name a folder'],
+  [['run', 'job.ts', '--drop', 'old'], 'only with --from'],
+])('wrong usage ends with code 2: %j', (args, message) => {
+  expect(drey(args)).toEqual({ status: 2, stdout: '', stderr: expect.stringContaining(message) });
+});

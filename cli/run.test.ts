@@ -1,0 +1,173 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { scratch } from '../core/scratch.fixture.ts';
+import { DREY, drey } from './drey.fixture.ts';
+
+/** Counts its records, and reports the count from a timer that only a drain fires. */
+const COUNTER = `import { defineJob, fileSink, generatorSource, valueState, z } from 'drey';
+const params = z.object({ count: z.int(), pad: z.int().default(0) });
+export default defineJob('counter', { params }, (job) => {
+  job
+    .source('numbers', generatorSource({ count: job.params.count, generate: (i) => i }), {
+      watermarks: { timestamp: () => 0 },
+    })
+    .keyBy(() => 'all')
+    .process('counter', {
+      state: { seen: valueState(z.int()), padding: valueState(z.string()) },
+      processElement(i: number, { state, timers }) {
+        if (i === 0) console.log('started');
+        if (i === 0) state.padding.update(Array.from({ length: job.params.pad }, Math.random).join());
+        state.seen.update((state.seen.value() ?? 0) + 1);
+        timers.registerEventTimeTimer(1000);
+      },
+      onTimer: (_, { state }, out) => out.collect(state.seen.value()),
+    })
+    .sink('out', fileSink('out'));
+});`;
+
+/** A job over the numbers below `count`. `rest` begins on line 4. */
+const jobWith = (rest, count = 3) => `import { defineJob, fileSink, fileSource, generatorSource } from 'drey';
+export default defineJob('j', (job) => {
+  job.source('numbers', generatorSource({ count: ${count}, generate: (i: number) => i }))
+    ${rest};
+});`;
+
+function project(source) {
+  const at = scratch({ 'job.ts': source });
+  const command = [DREY, 'run', 'job.ts'];
+  return {
+    at,
+    run: (...args) => drey(['run', 'job.ts', ...args], { cwd: at() }),
+    /** In `script`, "$@" is the command. */
+    shell: (script) =>
+      spawnSync('bash', ['-c', script, '-', process.execPath, ...command], { cwd: at(), encoding: 'utf8' }),
+    output: () => readdirSync(at('out')).map((name) => JSON.parse(readFileSync(at('out', name), 'utf8'))),
+    /** Resolves once the job has printed something. */
+    async start(...args) {
+      const child = spawn(process.execPath, [...command, ...args], { cwd: at() });
+      onTestFinished(() => void child.kill('SIGKILL'));
+      await once(child.stdout, 'data');
+      return child;
+    },
+  };
+}
+
+async function stop(child, signal) {
+  child.kill(signal);
+  const [stderr, [status]] = await Promise.all([text(child.stderr), once(child, 'exit')]);
+  return { status, stderr, records: Number(/after ([\d,]+) record/.exec(stderr)?.[1].replaceAll(',', '')) };
+}
+
+function expectFailure({ status, stderr }, message) {
+  expect(stderr).toMatch(message);
+  expect(stderr, 'at most one frame, and a hint').toMatch(/^error: .*\n( {4}at job\.ts:.*\n)?hint: .*\n$/);
+  expect(status).toBe(1);
+}
+
+test('a job suspends into a savepoint and goes on from it, but never replaces one', () => {
+  const { run, output } = project(COUNTER);
+  expect(run('--param', 'count=1200', '--savepoint', 'first')).toEqual({
+    status: 0,
+    stdout: 'started\n',
+    stderr: expect.stringMatching(/^Job "counter" read 1,200 records in .*\nSaved \d+ rows of state .* to first in /),
+  });
+  expect(output()).toEqual([]);
+
+  const again = run('--param', 'count=1200', '--savepoint', 'first');
+  expectFailure(again, 'Cannot write a savepoint to first');
+  expect(again.stdout, 'refused before the first record').toBe('');
+
+  const second = run('--param', 'count=1201', '--from', 'first');
+  expect(second.stderr).toMatch(/^Restored first in .*\nJob "counter" read 1 record in /);
+  expect(output()).toEqual([1201]);
+});
+
+describe('a signal', () => {
+  const ENDLESS = ['--param', `count=${Number.MAX_SAFE_INTEGER}`];
+
+  test('with neither --savepoint nor --drain fails, and leaves no output', async () => {
+    const { start, output } = project(COUNTER);
+    const ending = await stop(await start(...ENDLESS), 'SIGINT');
+    expect(ending).toMatchObject({ status: 1, stderr: expect.stringContaining('--savepoint') });
+    expect(output()).toEqual([]);
+  });
+
+  test.each(['SIGINT', 'SIGTERM'])('%s with --savepoint saves every record read, and its timer', async (signal) => {
+    const { start, run, output } = project(COUNTER);
+    const { status, records } = await stop(await start(...ENDLESS, '--savepoint', 'saved'), signal);
+    expect([status, output()]).toEqual([0, []]);
+    run('--param', `count=${records + 5}`, '--from', 'saved');
+    expect(output()).toEqual([records + 5]);
+  });
+
+  test.each([[[]], [['--savepoint', 'saved']]])('with --drain and %j fires the timers', async (flags) => {
+    const { start, output } = project(COUNTER);
+    const { status, stderr, records } = await stop(await start(...ENDLESS, '--drain', ...flags), 'SIGTERM');
+    expect([status, output()]).toEqual([0, [records]]);
+    expect(stderr.includes('of drained state')).toBe(flags.length > 0);
+  });
+
+  test('ends a job that is stuck, the second time', async () => {
+    const write = "() => new Promise(() => setInterval(() => console.log('stuck'), 10))";
+    const { start, at } = project(jobWith(`.sink('stuck', { write: ${write} })`));
+    const child = await start('--savepoint', 'saved');
+    child.kill('SIGINT');
+    expect(String(await once(child.stderr, 'data'))).toContain('A second Ctrl-C');
+    await stop(child, 'SIGINT');
+    expect(child.signalCode).toBe('SIGINT');
+    expect(readdirSync(at())).toEqual(['job.ts']);
+  });
+});
+
+test.each([
+  [
+    'an exception',
+    ".keyBy((i) => 'k' + i).process('risky', { processElement: (i) => i < 2 || JSON.parse('{') })",
+    /"risky", key 'k2': SyntaxError: .*\n {4}at job\.ts:4:/,
+  ],
+  ['a stray rejection', ".map(() => void Promise.reject(new Error('stray')))", /Error: stray\n {4}at job\.ts:4:/],
+  ['a stray rejection that is no Error', ".map(() => void Promise.reject('text'))", "it threw 'text'"],
+  ['process.exit()', '.map(() => process.exit(0))', 'job.ts called process.exit()'],
+  ['a promise that cannot settle', ".sink('s', { write() {}, open: () => new Promise(() => {}) })", 'left to settle'],
+  ['a missing parameter', ".sink('s', fileSink(job.params.output))", '--param output=VALUE'],
+  ['a missing input', "; job.source('file', fileSource('absent.csv'))", 'there is no file absent.csv'],
+])('%s fails the run, and nothing is saved', (_, rest, message) => {
+  const { run, at } = project(jobWith(rest));
+  expectFailure(run('--savepoint', 'saved'), message);
+  expect(existsSync(at('saved'))).toBe(false);
+});
+
+test('a stray rejection in the very last step still fails the run', () => {
+  const { run } = project(jobWith(".sink('s', { write() {}, close() { Promise.reject(new Error('last')); } })"));
+  expectFailure(run(), 'Error: last');
+});
+
+test('a timer that the job leaves behind does not keep the command from ending', () => {
+  const { run } = project(jobWith('.map(() => setInterval(() => {}, 1000))'));
+  expect(run().status).toBe(0);
+});
+
+describe('output that cannot be written fails the run', () => {
+  const PRINT = ".sink('print', { write: console.log })";
+
+  test('a savepoint, of which nothing is left', () => {
+    const { shell, at } = project(COUNTER);
+    const ending = shell('ulimit -f 64; "$@" --param count=1 --param pad=50000 --savepoint saved --drain');
+    expectFailure(ending, /Cannot write .*\.arrow: file too large/);
+    expect(readdirSync(at()).sort()).toEqual(['job.ts', 'out']);
+    expect(readdirSync(at('out')).filter((name) => !name.startsWith('.'))).toEqual([]);
+  });
+
+  test('what the job prints, when its reader has left', () => {
+    const { shell } = project(jobWith(PRINT, Infinity));
+    expectFailure(shell('set -o pipefail; "$@" | head -1'), 'Cannot write the output');
+  });
+
+  test('what the job prints, when the disk is full', () => {
+    const { shell } = project(jobWith(PRINT, 50_000));
+    expectFailure(shell('ulimit -f 64; "$@" > printed'), 'Cannot write the output');
+  });
+});

@@ -70,7 +70,7 @@ export class SqlSession {
     const settings = [
       `SET memory_limit = ${duckdb.quotedString(memoryLimit)}`,
       "SET GLOBAL TimeZone = 'UTC'",
-      `SET enable_external_access = ${allowFiles}`,
+      ...(allowFiles ? [] : ['SET enable_external_access = false']),
       'SET lock_configuration = true',
     ];
     await session.step(() => session.connection.run([...viewStatements(session.tables), ...settings].join(';\n')));

@@ -40,8 +40,12 @@ function project() {
   return { at, shell };
 }
 
-/** Durations differ from run to run. */
-const settled = (text) => text.replace(/ in [\d.]+ m?s\b/g, ' in a while').replace(/ +$/gm, '');
+/** Durations differ from run to run, and so may a savepoint's size, since it holds paths. */
+const settled = (text) =>
+  text
+    .replace(/ in [\d.]+ m?s\b/g, ' in a while')
+    .replace(/ \([\d.]+ kB\) to /g, ' (some kB) to ')
+    .replace(/ +$/gm, '');
 
 function asPattern(expected) {
   const pieces = settled(expected).split('…');

@@ -12,6 +12,7 @@ export default defineConfig({
   },
   test: {
     testTimeout: 120_000,
+    ...(process.env.CI && { reporters: ['default', './scripts/tally-reporter.mjs'] }),
     projects: [
       { extends: true, test: { name: 'main', exclude: [EXTERNAL, 'node_modules', 'dist'], isolate: false } },
       // These need a package registry, another program, or the folder ../shared. Without it they fail.

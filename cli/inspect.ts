@@ -21,15 +21,8 @@ export async function inspect(path: string, { json }: { json?: boolean }): Promi
   await print(`${[title, ...operators.map(describeOperator)].join('\n\n')}\n`);
 }
 
-function describeOperator({
-  uid,
-  role,
-  keyType,
-  parallelism,
-  maxParallelism,
-  watermark,
-  states,
-}: OperatorSummary): string {
+function describeOperator(operator: OperatorSummary): string {
+  const { uid, role, keyType, parallelism, maxParallelism, watermark, states } = operator;
   const facts = [
     role,
     keyType && `keyed by ${keyType}`,
@@ -40,17 +33,8 @@ function describeOperator({
   return [`${styled(['bold', 'cyan'], harmless(uid))}  ${listed(facts)}`, ...shown.flatMap(describeState)].join('\n');
 }
 
-function describeState({
-  name,
-  kind,
-  windowed,
-  rows,
-  storedBytes,
-  version,
-  ttl,
-  mapKeyType,
-  valueType,
-}: StateSummary): string[] {
+function describeState(state: StateSummary): string[] {
+  const { name, kind, windowed, rows, storedBytes, version, ttl, mapKeyType, valueType } = state;
   const facts = [
     `${windowed ? 'windowed ' : ''}${kind}`,
     counted(rows, 'row'),

@@ -20,9 +20,9 @@ export async function sql(
     await interruptible(async (signal) => {
       const { columns, batches } = await savepoint.stream(statement, { signal, onProgress });
       const format = ROW_FORMATS[options.format](columns);
-      for await (const rows of batches) {
+      for await (const batch of batches) {
         line.clear();
-        if (!(await print(format.rows(rows)))) return;
+        if (!(await print(format.rows(batch)))) return;
       }
       line.clear();
       await print(format.end());

@@ -22,7 +22,7 @@ export class TableLayout {
     sample: readonly (readonly string[])[],
     private readonly maxWidth = Infinity,
   ) {
-    const widthOf = (text: string) => stringWidth(harmless(text.slice(0, WIDEST_PADDING)));
+    const widthOf = (text: string) => displayWidth(harmless(text.slice(0, WIDEST_PADDING)));
     this.widths = columns.map(({ title }, index) =>
       sample.reduce((width, row) => Math.max(width, widthOf(row[index]!)), widthOf(title)),
     );
@@ -52,11 +52,16 @@ export class TableLayout {
       const width = this.widths[index]!;
       const text =
         this.isCut[index] && this.maxWidth < Infinity ? cut(harmless(cell.slice(0, 4 * width)), width) : harmless(cell);
-      const padding = ' '.repeat(Math.max(0, width - stringWidth(text)));
+      const padding = ' '.repeat(Math.max(0, width - displayWidth(text)));
       return this.columns[index]!.alignRight ? padding + text : index < cells.length - 1 ? text + padding : text;
     });
     return texts.join(GAP);
   }
+}
+
+/** Measuring is slow, and most text needs none. */
+function displayWidth(text: string): number {
+  return /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
 }
 
 function cut(text: string, width: number): string {

@@ -5,7 +5,8 @@ import { MAX_VALUE_DEPTH } from '../core/schema/json.ts';
  * an array, a Map an object (an array of pairs if its keys are objects), bytes are base64, and NaN is `"NaN"`.
  */
 export function jsonText(value: unknown): string {
-  return (isOrdinary(value, 0) ? JSON.stringify(value) : spell(value)) ?? 'null';
+  const isTree = typeof value === 'object' && !(value instanceof Date);
+  return (isTree && isOrdinary(value, 0) ? JSON.stringify(value) : spell(value)) ?? 'null';
 }
 
 function isOrdinary(value: unknown, depth: number): boolean {
@@ -19,22 +20,49 @@ function isOrdinary(value: unknown, depth: number): boolean {
 }
 
 function spell(value: unknown): string | undefined {
-  if (typeof value === 'bigint') return String(value);
-  if (typeof value === 'number' && !Number.isFinite(value)) return `"${value}"`;
+  if (typeof value === 'string') return quote(value);
+  if (typeof value === 'number') return Number.isFinite(value) ? `${value}` : `"${value}"`;
+  if (typeof value === 'bigint') return `${value}`;
   if (typeof value !== 'object' || value === null) return JSON.stringify(value);
   if (value instanceof Uint8Array) return `"${Buffer.from(value).toString('base64')}"`;
   if ('toJSON' in value && typeof value.toJSON === 'function') return spell(value.toJSON());
-  if (value instanceof Map && [...value.keys()].every((key) => typeof key !== 'object')) return spellEntries(value);
-  if (Symbol.iterator in value)
-    return `[${Array.from(value as Iterable<unknown>, (member) => spell(member) ?? 'null')}]`;
-  return spellEntries(Object.entries(value));
+  if (!(Symbol.iterator in value)) return spellObject(value as Record<string, unknown>);
+  if (value instanceof Map && [...value.keys()].every((key) => typeof key !== 'object')) return spellMap(value);
+  return `[${Array.from(value as Iterable<unknown>, (member) => spell(member) ?? 'null')}]`;
 }
 
-function spellEntries(entries: Iterable<[unknown, unknown]>): string {
-  const members = [];
-  for (const [key, value] of entries) {
-    const text = spell(value);
-    if (text !== undefined) members.push(`${JSON.stringify(String(key))}:${text}`);
+const MAY_NEED_ESCAPES = /[^ !#-[\]-\ud7ff]/;
+
+function quote(text: string): string {
+  return MAY_NEED_ESCAPES.test(text) ? JSON.stringify(text) : `"${text}"`;
+}
+
+/** The same few field names come in every row. */
+const labels = new Map<string, string>();
+const MAX_LABELS = 1000;
+
+function labelOf(name: string): string {
+  let label = labels.get(name);
+  if (label === undefined) {
+    if (labels.size === MAX_LABELS) labels.clear();
+    labels.set(name, (label = `${JSON.stringify(name)}:`));
   }
+  return label;
+}
+
+function withMember(members: string, name: string, value: unknown): string {
+  const text = spell(value);
+  return text === undefined ? members : (members === '' ? '' : `${members},`) + labelOf(name) + text;
+}
+
+function spellObject(object: Record<string, unknown>): string {
+  let members = '';
+  for (const name in object) members = withMember(members, name, object[name]);
+  return `{${members}}`;
+}
+
+function spellMap(map: Map<unknown, unknown>): string {
+  let members = '';
+  for (const [key, value] of map) members = withMember(members, String(key), value);
   return `{${members}}`;
 }

@@ -4,26 +4,25 @@ import { isAscii } from 'node:buffer';
 import { bytesOf, type Column } from './column.ts';
 
 const NEEDS_ESCAPE = /[\p{Surrogate}\ufdd0]/gu;
-const ESCAPED = /\ufdd0([\da-f]{4})/g;
+const ESCAPED = /\ufdd0(d[89a-f][\da-f]{2}|fdd0)/g;
 
 /** The most bytes that one UTF-16 unit becomes. */
 export const MAX_BYTES_PER_UNIT = 7;
+
+export function escapeText(text: string): string {
+  return text.replace(NEEDS_ESCAPE, (unit) => `\ufdd0${unit.charCodeAt(0).toString(16)}`);
+}
 
 /** Writes `text` at `at`, where there must be room, and returns the position after it. */
 export function writeText(text: string, bytes: Buffer, at: number): number {
   if (text.length <= 64) {
     let index = 0;
-    for (let unit: number; index < text.length && (unit = text.charCodeAt(index)) < 0x80; index++)
+    for (let unit: number; index < text.length && (unit = text.charCodeAt(index)) < 0x80; index++) {
       bytes[at + index] = unit;
+    }
     if (index === text.length) return at + index;
   }
-  return (
-    at +
-    bytes.write(
-      text.replace(NEEDS_ESCAPE, (unit) => `\ufdd0${unit.charCodeAt(0).toString(16)}`),
-      at,
-    )
-  );
+  return at + bytes.write(escapeText(text), at);
 }
 
 export function readText(bytes: Buffer, start: number, end: number): string {
@@ -55,8 +54,13 @@ export function columnToTexts({ length, offsets, values }: Column): string[] {
   const all = isAscii(bytes) ? bytes.toString('latin1') : undefined; // slicing one string beats decoding each
   const texts = new Array<string>(length);
   for (let row = 0; row < length; row++) {
-    const [start, end] = [offsets![row]!, offsets![row + 1]!];
+    const start = offsets![row]!;
+    const end = offsets![row + 1]!;
     texts[row] = all === undefined ? readText(bytes, start, end) : all.slice(start, end);
   }
   return texts;
+}
+
+export function columnToBytes({ length, offsets, values }: Column): Uint8Array[] {
+  return Array.from({ length }, (_, row) => new Uint8Array(values!.subarray(offsets![row], offsets![row + 1])));
 }

@@ -3,7 +3,9 @@ import type { Table } from '@uwdata/flechette';
 import type { z } from 'zod';
 import { toArrowTable } from '../columns/arrow.ts';
 import type { Batch } from '../columns/column.ts';
+import { objectsBuilder } from '../columns/objects.ts';
 import { DreyError, quoteAll } from '../errors.ts';
+import { flatten } from '../flatten.ts';
 import { evolve } from '../schema/evolve.ts';
 import type { Field } from '../schema/types.ts';
 import type { QueryOptions, QueryResult, SqlOptions, SqlParameters, SqlSession } from '../sql/session.ts';
@@ -56,34 +58,19 @@ export class Savepoint {
   }
 
   /** Streams a state's rows, with values exactly as the job stored them. */
-  async *rows<Key = unknown, Value = unknown, MapKey = unknown>(
+  rows<Key = unknown, Value = unknown, MapKey = unknown>(
     name: string,
     schemas: RowSchemas<Key, Value, MapKey> = {},
-  ): AsyncGenerator<StateRow<Key, Value, MapKey>> {
-    const { operator, state } = this.find(name);
-    const fields = tableFields(operator, state);
-    const codec = rowCodec<Record<string, unknown>>(fields);
-    const conversions = await conversionsFor(name, fields, {
-      key: schemas.key,
-      value: schemas.value,
-      map_key: schemas.mapKey,
-    });
-    for await (const batch of readBatches(state)) {
-      for (const row of codec.decode(batch)) {
-        for (const [column, convert] of conversions) row[column] = convert(row[column]);
-        yield row as unknown as StateRow<Key, Value, MapKey>;
-      }
-    }
+  ): AsyncIterableIterator<StateRow<Key, Value, MapKey>> {
+    return flatten(this.rowBatches(name, schemas) as AsyncGenerator<StateRow<Key, Value, MapKey>[]>);
   }
 
   /** Runs SQL and gives all rows. Pass users' text in `parameters`, as `?`, `$1` or `$name`. */
   async query<Row = Record<string, unknown>>(sql: string, parameters?: SqlParameters): Promise<Row[]> {
     const { columns, batches } = await this.stream(sql, { parameters });
+    const build = objectsBuilder<Row>(columns.map(({ name }) => name));
     const objects: Row[] = [];
-    for await (const rows of batches) {
-      for (const row of rows)
-        objects.push(Object.fromEntries(columns.map(({ name }, index) => [name, row[index]])) as Row);
-    }
+    for await (const batch of batches) objects.push(...build(batch.columns, batch.length));
     return objects;
   }
 
@@ -110,19 +97,28 @@ export class Savepoint {
     return this.close();
   }
 
+  private async *rowBatches(name: string, { key, value, mapKey }: RowSchemas<unknown, unknown, unknown>) {
+    const { operator, state } = this.find(name);
+    const fields = tableFields(operator, state);
+    const codec = rowCodec<Partial<Record<string, unknown>>>(fields);
+    const conversions = await conversionsFor(name, fields, { key, value, map_key: mapKey });
+    for await (const batch of readBatches(state)) {
+      const rows = codec.decode(batch);
+      for (const [column, convert] of conversions) for (const row of rows) row[column] = convert(row[column]);
+      yield rows as unknown[];
+    }
+  }
+
   private find(name: string): { operator: OperatorInfo; state: SavedState } {
     const all = this.contents.operators.flatMap((operator) =>
       operator.states.map((state) => ({ operator, state, table: `${operator.uid}.${state.name}` })),
     );
     const matches = all.filter(({ state, table }) => table === name || state.name === name);
     if (matches.length === 1) return matches[0]!;
-    throw new DreyError(
-      'NOT_FOUND',
-      `${this.contents.path} has ${matches.length === 0 ? 'no' : 'more than one'} state "${name}".`,
-      {
-        hint: `Name one of ${quoteAll((matches.length > 0 ? matches : all).map(({ table }) => table))}.`,
-      },
-    );
+    const [howMany, choices] = matches.length === 0 ? ['no', all] : ['more than one', matches];
+    throw new DreyError('NOT_FOUND', `${this.contents.path} has ${howMany} state "${name}".`, {
+      hint: `Name one of ${quoteAll(choices.map(({ table }) => table))}.`,
+    });
   }
 }
 
@@ -143,13 +139,10 @@ async function conversionsFor(table: string, fields: readonly Field[], schemas: 
       ? evolve(saved, typeOf(schema))
       : { convert: undefined, problems: ['there is no such column'] };
     if (!convert || problems.length > 0) {
-      throw new DreyError(
-        'INVALID_SCHEMA',
-        `The schema for "${column}" does not fit "${table}": ${problems.join('; ')}.`,
-        {
-          hint: 'inspect() shows the saved types. Without a schema, rows come as they were saved.',
-        },
-      );
+      const message = `The schema for "${column}" does not fit "${table}": ${problems.join('; ')}.`;
+      throw new DreyError('INVALID_SCHEMA', message, {
+        hint: 'inspect() shows the saved types. Without a schema, rows come as they were saved.',
+      });
     }
     conversions.push([column, convert]);
   }

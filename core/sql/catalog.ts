@@ -4,6 +4,7 @@ import { type SavedContents, total } from '../savepoint/model.ts';
 import { summarize } from '../savepoint/summary.ts';
 import { columnFields, rowCodec, tableFields, withExpiry } from '../savepoint/tables.ts';
 import { DATE, INT32, STRING, type Type } from '../schema/types.ts';
+import { distinctNames } from './names.ts';
 
 export interface SqlTable {
   /** The operator's uid. Tables about the whole savepoint have none. */
@@ -17,20 +18,26 @@ export interface SqlTable {
 const COUNT: Type = { kind: 'int53' };
 const optional = (inner: Type): Type => ({ kind: 'maybe', inner, optional: true, nullable: false });
 
+/** Schemas that DuckDB keeps for itself. */
+const RESERVED_SCHEMAS = ['main', 'information_schema', 'pg_catalog'];
+
 export function tablesOf(savepoint: SavedContents): SqlTable[] {
-  const stateTables = savepoint.operators.flatMap((operator) =>
-    operator.states.map(
-      (state): SqlTable => ({
-        schema: operator.uid,
-        name: state.name,
+  const uids = savepoint.operators.map(({ uid }) => uid);
+  const schemas = distinctNames(uids, RESERVED_SCHEMAS);
+  const stateTables = savepoint.operators.flatMap((operator, operatorIndex) => {
+    const names = distinctNames(operator.states.map(({ name }) => name));
+    return operator.states.map(
+      (state, index): SqlTable => ({
+        schema: schemas[operatorIndex],
+        name: names[index]!,
         fields: columnFields(tableFields(operator, state)),
         rows: total(state.chunks, 'rows'),
         *batches() {
           for (const chunk of state.chunks) yield withExpiry(chunk.read(), state);
         },
       }),
-    ),
-  );
+    );
+  });
   const { operators } = summarize(savepoint);
   return [
     listing('_operators', operators, {

@@ -64,8 +64,8 @@ class Scan {
     native.data_chunk_set_size(output, count);
     this.projection.forEach((column, index) => {
       const field = this.table.fields[column]; // count(*) asks for a column that is none of ours
-      if (batch && field)
-        fillVector(native.data_chunk_get_vector(output, index), field.type, batch.columns[field.name]!, row, count);
+      if (!batch || !field) return;
+      fillVector(native.data_chunk_get_vector(output, index), field.type, batch.columns[field.name]!, row, count);
     });
     this.row += count;
     return count;

@@ -3,10 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as duckdb from '@duckdb/node-api';
 import { quotedIdentifier } from '@duckdb/node-api';
-import { DreyError, messageOf } from '../errors.ts';
+import native from '@duckdb/node-bindings';
+import { escapeText } from '../columns/text.ts';
+import { DreyError, messageOf, show } from '../errors.ts';
 import type { SavedContents } from '../savepoint/model.ts';
 import { type SqlTable, tablesOf } from './catalog.ts';
-import { rowReader } from './results.ts';
+import { folded } from './names.ts';
+import { vectorReader } from './results.ts';
 import { SCAN_FUNCTION, scanFunction } from './scan.ts';
 
 export interface SqlOptions {
@@ -26,10 +29,16 @@ export interface QueryOptions {
   readonly onProgress?: (read: number, total: number) => void;
 }
 
+/** Some rows of a result, as one array of values for each column. */
+export interface ResultBatch {
+  readonly length: number;
+  readonly columns: readonly (readonly unknown[])[];
+}
+
 export interface QueryResult {
   readonly columns: readonly { readonly name: string; readonly type: string }[];
   /** Read it to its end, or break out of it: the next query waits for this one. */
-  readonly batches: AsyncIterable<unknown[][]>;
+  readonly batches: AsyncIterable<ResultBatch>;
 }
 
 interface Query extends QueryOptions {
@@ -37,6 +46,17 @@ interface Query extends QueryOptions {
   total: number;
   failure?: unknown;
 }
+
+/** Only blanks, semicolons and comments, for which DuckDB has no message. */
+const NO_STATEMENT = /^(?:[\s;]|--[^\n]*(?![^\n])|\/\*(?:[^*]|\*(?!\/))*\*\/)*$/;
+
+const HINTS = Object.entries({
+  'Permission Error': 'To let a query use local files, pass --allow-files (allowFiles in a program).',
+  'Out of Memory': 'Raise the limit with --memory-limit (memoryLimit in a program).',
+  'Binder Error': 'DESCRIBE followed by a table lists its columns. The fields of a value are read as value.field.',
+  'Parser Error': "The dialect is DuckDB's. Put a name in double quotes if it is a keyword or has odd characters.",
+  'Conversion Error': 'TRY_CAST gives NULL for a value that cannot be converted.',
+});
 
 /** A DuckDB database whose views are the tables of one savepoint. It runs one query at a time. */
 export class SqlSession {
@@ -54,6 +74,11 @@ export class SqlSession {
     savepoint: SavedContents,
     { allowFiles = false, memoryLimit = '1GB' }: SqlOptions,
   ): Promise<SqlSession> {
+    if (!/^\d+(\.\d+)? ?[KMGT]i?B$/i.test(memoryLimit)) {
+      throw new DreyError('INVALID_OPTION', `The memory limit is ${show(memoryLimit)}, which is not a size.`, {
+        hint: "Write a number and a unit, such as '500MB' or '4GB'.",
+      });
+    }
     const instance = await duckdb.DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
@@ -78,6 +103,7 @@ export class SqlSession {
   }
 
   async run(sql: string, options: QueryOptions = {}): Promise<QueryResult> {
+    if (NO_STATEMENT.test(sql)) throw new DreyError('SQL_FAILED', 'The query is empty.', { hint: this.listTables() });
     const earlier = this.turn;
     let release = () => {};
     this.turn = new Promise((resolve) => (release = resolve));
@@ -110,11 +136,17 @@ export class SqlSession {
     this.instance.closeSync();
   }
 
-  private async *fetch(result: duckdb.DuckDBResult, finish: () => void): AsyncGenerator<unknown[][]> {
+  private async *fetch(result: duckdb.DuckDBResult, finish: () => void): AsyncGenerator<ResultBatch> {
     try {
-      const readRows = rowReader(result.columnTypes());
-      for (let chunk: duckdb.DuckDBDataChunk | null; (chunk = await this.step(() => result.fetchChunk()))?.rowCount; ) {
-        yield readRows(chunk!);
+      const readers = result.columnTypes().map(vectorReader);
+      for (;;) {
+        const next = await this.step(() => result.fetchChunk());
+        if (!next?.rowCount) return;
+        const { chunk, rowCount: length } = next;
+        yield {
+          length,
+          columns: readers.map((read, index) => read(native.data_chunk_get_vector(chunk, index), length)),
+        };
       }
     } finally {
       result.closeSync();
@@ -139,22 +171,13 @@ export class SqlSession {
 
   private explain(cause: unknown): DreyError {
     const message = messageOf(cause).replace(/^Failed to extract statements: /, '');
-    const names = this.tables.map(({ schema, name }) =>
-      [schema, name]
-        .filter((part) => part !== undefined)
-        .map(asTyped)
-        .join('.'),
-    );
-    const hints: [RegExp, string][] = [
-      [/^Permission Error/, 'To let a query use local files, pass --allow-files (allowFiles in a program).'],
-      [/^Out of Memory/, 'Raise the limit with --memory-limit (memoryLimit in a program).'],
-      [
-        /^Binder Error/,
-        'DESCRIBE followed by a table lists its columns. The fields of a value are read as value.field.',
-      ],
-      [/./, `The tables are ${names.join(', ')}.`],
-    ];
-    return new DreyError('SQL_FAILED', message, { hint: hints.find(([pattern]) => pattern.test(message))?.[1], cause });
+    const hint = HINTS.find(([start]) => message.startsWith(start))?.[1] ?? this.listTables();
+    return new DreyError('SQL_FAILED', message, { hint, cause });
+  }
+
+  private listTables(): string {
+    const names = this.tables.map(({ schema, name }) => (schema ? `${asTyped(schema)}.` : '') + asTyped(name));
+    return `The tables are ${names.join(', ')}.`;
   }
 }
 
@@ -162,20 +185,24 @@ function asTyped(name: string): string {
   return /^[a-z_]\w*$/i.test(name) ? name : quotedIdentifier(name);
 }
 
+/** Not DuckDB's usual "memory", which would make a uid of that name ambiguous. */
+const DATABASE = '"drey savepoint"';
+
 function viewStatements(tables: readonly SqlTable[]): string[] {
-  return tables.flatMap(({ schema = 'main', name }, index) => {
-    const isUnique = tables.every((other, at) => at === index || other.name.toLowerCase() !== name.toLowerCase());
-    const schemas = isUnique ? [schema, 'main'] : [schema];
-    return schemas.flatMap((each) => [
-      `CREATE SCHEMA IF NOT EXISTS memory.${quotedIdentifier(each)}`,
-      `CREATE VIEW IF NOT EXISTS memory.${quotedIdentifier(each)}.${quotedIdentifier(name)} AS FROM ${SCAN_FUNCTION}(${index})`,
+  const views = tables.flatMap(({ schema = 'main', name }, index) => {
+    const isUnique = tables.every((other, at) => at === index || folded(other.name) !== folded(name));
+    return [...new Set(isUnique ? [schema, 'main'] : [schema])].flatMap((each) => [
+      `CREATE SCHEMA IF NOT EXISTS ${DATABASE}.${quotedIdentifier(each)}`,
+      `CREATE VIEW ${DATABASE}.${quotedIdentifier(each)}.${quotedIdentifier(name)} AS FROM ${SCAN_FUNCTION}(${index})`,
     ]);
   });
+  return [`ATTACH ':memory:' AS ${DATABASE}`, `USE ${DATABASE}`, 'DETACH memory', ...views];
 }
 
 function toDuckDb(parameters: SqlParameters | undefined) {
   const convert = (value: SqlValue): duckdb.DuckDBValue => {
     if (value instanceof Date) return duckdb.timestampValue(BigInt(value.getTime()) * 1000n);
+    if (typeof value === 'string') return escapeText(value);
     return value instanceof Uint8Array ? duckdb.blobValue(value) : value;
   };
   if (parameters === undefined) return undefined;

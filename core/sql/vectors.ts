@@ -10,6 +10,7 @@ import {
   packBits,
   viewOf,
 } from '../columns/column.ts';
+import { distinctNames } from './names.ts';
 
 const SIMPLE_TYPES = {
   boolean: duckdb.BOOLEAN,
@@ -49,17 +50,6 @@ export function sqlType(type: ColumnType): duckdb.DuckDBType {
   }
 }
 
-/** SQL ignores case in names and has no empty one, so a name that would clash gets a number. */
-export function distinctNames(names: readonly string[]): string[] {
-  const taken = new Set(['']);
-  return names.map((name) => {
-    let distinct = name;
-    for (let number = 1; taken.has(distinct.toLowerCase()); number++) distinct = `${name}_${number}`;
-    taken.add(distinct.toLowerCase());
-    return distinct;
-  });
-}
-
 /** Fills `vector` with `count` rows of `column`, from row `start`. */
 export function fillVector(
   vector: native.Vector,
@@ -89,10 +79,7 @@ export function fillVector(
       fillStrings(vector, column, start, count);
       break;
     case 'boolean':
-      copyIn(
-        vector,
-        new Uint8Array(count).map((_, row) => Number(bitAt(values, start + row))),
-      );
+      copyIn(vector, unpackBits(values, start, count));
       break;
     case 'timestamp':
       copyIn(vector, toMicroseconds(viewOf(BigInt64Array, values), start, count));
@@ -116,6 +103,10 @@ function fillValidity(vector: native.Vector, validity: Uint8Array, start: number
   const bits = packBits(count, (row) => bitAt(validity, start + row));
   native.vector_ensure_validity_writable(vector);
   native.copy_data_to_vector_validity(vector, 0, bits.buffer as ArrayBuffer, 0, bits.length);
+}
+
+function unpackBits(bits: Uint8Array, start: number, count: number): Uint8Array {
+  return new Uint8Array(count).map((_, row) => Number(bitAt(bits, start + row)));
 }
 
 function toMicroseconds(millis: BigInt64Array, start: number, count: number): BigInt64Array {

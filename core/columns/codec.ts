@@ -15,7 +15,8 @@ import {
 } from '../schema/types.ts';
 import { bitAt, bytesOf, type Column, type ColumnType, packBits, viewOf } from './column.ts';
 import { columnToNumbers, type NumericKind, numbersToColumn } from './numbers.ts';
-import { columnToTexts, textsToColumn } from './text.ts';
+import { rowsBuilder } from './objects.ts';
+import { columnToBytes, columnToTexts, textsToColumn } from './text.ts';
 
 /** Turns values of one type into a column and back, a whole column at a time. */
 export interface ColumnCodec<T = unknown> {
@@ -47,6 +48,11 @@ export function columnCodec(type: Type): ColumnCodec {
     },
   };
 }
+
+/** SQL wants the keys of a map to be present and distinct, which only primitives promise. */
+const SQL_MAP_KEYS = /^(string|boolean|u?int\d+|float64|decimal|enum)$/;
+
+const same = <T>(value: T) => value;
 
 function storedCodec(type: Type): ColumnCodec {
   switch (type.kind) {
@@ -89,34 +95,14 @@ function storedCodec(type: Type): ColumnCodec {
     case 'tuple':
       return tupleCodec(type.items.map((item, index) => ({ name: `f${index}`, type: item })));
     case 'array':
-      return listCodec<unknown[]>(
-        'list',
-        columnCodec(type.element),
-        (array) => array,
-        (elements) => elements,
-      );
+      return listCodec<unknown[]>('list', columnCodec(type.element), same, same);
     case 'set':
-      return listCodec<Set<unknown>>(
-        'list',
-        columnCodec(type.element),
-        (set) => set,
-        (elements) => new Set(elements),
-      );
+      return listCodec<Set<unknown>>('list', columnCodec(type.element), same, (elements) => new Set(elements));
     case 'record':
       return listCodec<object>('map', entryCodec(type), Object.entries, (entries) => Object.fromEntries(entries as []));
     case 'map': {
-      // SQL wants the keys of a map to be present and distinct, which only primitives promise.
-      const isPrimitive =
-        !type.key.codec &&
-        ['string', 'boolean', 'int32', 'uint32', 'int53', 'int64', 'uint64', 'float64', 'decimal', 'enum'].includes(
-          type.key.kind,
-        );
-      return listCodec<Map<unknown, unknown>>(
-        isPrimitive ? 'map' : 'list',
-        entryCodec(type),
-        (map) => map,
-        (entries) => new Map(entries as []),
-      );
+      const kind = SQL_MAP_KEYS.test(type.key.kind) ? 'map' : 'list';
+      return listCodec<Map<unknown, unknown>>(kind, entryCodec(type), same, (entries) => new Map(entries as []));
     }
     case 'union':
       return unionCodec(type);
@@ -185,8 +171,7 @@ const bytesCodec: ColumnCodec<Uint8Array> = {
     for (let row = 0; row < values.length; row++) offsets[row + 1] = offsets[row]! + (values[row]?.length ?? 0);
     return { length: values.length, offsets, values: Buffer.concat(values.filter((value) => value !== undefined)) };
   },
-  decode: ({ length, offsets, values }) =>
-    Array.from({ length }, (_, row) => new Uint8Array(values!.subarray(offsets![row], offsets![row + 1]))),
+  decode: columnToBytes,
 };
 
 const jsonCodec: ColumnCodec = {
@@ -221,16 +206,10 @@ function structCodec(
 ): ColumnCodec {
   const codecs = fields.map((field) => columnCodec(field.type));
   const code = new Code();
-  const [split, build] = code.compile<
-    [(values: readonly unknown[]) => unknown[][], (columns: unknown[][], length: number) => unknown[]]
-  >(`[
-    (values) => [${fields.map((field, index) => `values.map((value) => value === undefined ? value : ${readCode(field, index)})`).join(', ')}],
-    (columns, length) => {
-      const values = new Array(length);
-      for (let row = 0; row < length; row++) values[row] = ${buildCode(code, (_, index) => `columns[${index}][row]`)};
-      return values;
-    },
-  ]`);
+  const parts = fields.map((field, index) => `values.map((value) => value && ${readCode(field, index)})`);
+  const split = new Code().compile<(values: readonly unknown[]) => unknown[][]>(`(values) => [${parts}]`);
+  const rowCode = buildCode(code, (_, index) => `columns[${index}][row]`);
+  const build = rowsBuilder(code, rowCode);
   return {
     columnType: {
       kind: 'struct',

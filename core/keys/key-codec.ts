@@ -93,13 +93,10 @@ function wordCodec(type: Type, root: Type): WordCodec {
   if (!type.codec && type.kind === 'enum') return wordCodec(baseOf(type), root);
   if (!type.codec && (type.kind === 'object' || type.kind === 'tuple')) return compositeCodec(type, root);
   if (type.kind === 'maybe' && type !== root) return maybeCodec(type, root);
-  throw new DreyError(
-    'INVALID_SCHEMA',
-    `${describeType(root)} cannot be a key${type.codec ? ': it uses a codec' : ''}.`,
-    {
-      hint: 'A key is a string, number, boolean, date, decimal, enum or bytes, or an object or tuple of those.',
-    },
-  );
+  const reason = type.codec ? ': it uses a codec' : '';
+  throw new DreyError('INVALID_SCHEMA', `${describeType(root)} cannot be a key${reason}.`, {
+    hint: 'A key is a string, number, boolean, date, decimal, enum or bytes, or an object or tuple of those.',
+  });
 }
 
 const wordsFor = (byteLength: number) => (byteLength + 3) >> 2;
@@ -131,8 +128,8 @@ const textCodec: WordCodec<string> = {
     return readText(from.bytes, start, start + length);
   },
   hashCode(from) {
-    const { bytes, at } = from;
-    const length = from.words[at]!;
+    const { bytes } = from;
+    const length = from.words[from.at]!;
     const start = skipBytes(from);
     let hash = 0;
     let allBits = 0;

@@ -64,20 +64,11 @@ function checked(type: Type, subject: string): Step {
   };
 }
 
-function rowFailure(
-  operator: OperatorInfo,
-  state: StateInfo,
-  { columns }: Batch,
-  row: number,
-  cause: unknown,
-): DreyError {
-  const key = columns.key && `, key ${show(columnCodec(operator.keyType!).decode(columns.key)[row])}`;
-  return new DreyError(
-    'RESTORE_REFUSED',
-    `Cannot restore "${operator.uid}.${state.name}"${key ?? ''}: ${messageOf(cause)}`,
-    {
-      hint: 'Give the state a migrator whose result fits the schema for every saved value.',
-      cause,
-    },
-  );
+function rowFailure(operator: OperatorInfo, state: StateInfo, batch: Batch, row: number, cause: unknown): DreyError {
+  const keys = batch.columns.key;
+  const key = keys ? `, key ${show(columnCodec(operator.keyType!).decode(keys)[row])}` : '';
+  return new DreyError('RESTORE_REFUSED', `Cannot restore "${operator.uid}.${state.name}"${key}: ${messageOf(cause)}`, {
+    hint: 'Give the state a migrator whose result fits the schema for every saved value.',
+    cause,
+  });
 }

@@ -47,8 +47,8 @@ export function planRestore(
   const drops = new Set(options.drop);
   const names = savepoint.operators.flatMap(({ uid, states }) => [uid, ...states.map(({ name }) => `${uid}.${name}`)]);
   for (const drop of drops) {
-    if (!names.includes(drop))
-      problems.push({ message: `There is no "${drop}" to drop.`, remedy: `The savepoint holds ${quoteAll(names)}.` });
+    if (names.includes(drop)) continue;
+    problems.push({ message: `There is no "${drop}" to drop.`, remedy: `The savepoint holds ${quoteAll(names)}.` });
   }
   if (savepoint.drained && !options.allowDrained) {
     problems.push({
@@ -143,8 +143,10 @@ function planState(operator: OperatorInfo, saved: SavedState, declared: Declared
   const adapt = (batch: Batch): Batch => {
     const columns = { ...batch.columns };
     if (values.apply) columns.value = values.apply(batch);
-    if (mapKeys)
-      columns.map_key = columnCodec(after!).encode(columnCodec(before!).decode(columns.map_key!).map(mapKeys.convert));
+    if (mapKeys) {
+      const keys = columnCodec(before!).decode(columns.map_key!);
+      columns.map_key = columnCodec(after!).encode(keys.map(mapKeys.convert));
+    }
     if (restamps) columns.last_access = numbersToColumn('date', new Float64Array(batch.length).fill(stamp));
     return { length: batch.length, columns };
   };

@@ -41,15 +41,8 @@ export interface SavepointSummary {
   readonly operators: readonly OperatorSummary[];
 }
 
-export function summarize({
-  path,
-  format,
-  formatVersion,
-  job,
-  createdAt,
-  drained,
-  operators,
-}: SavedContents): SavepointSummary {
+export function summarize(savepoint: SavedContents): SavepointSummary {
+  const { path, format, formatVersion, job, createdAt, drained, operators } = savepoint;
   const chunks = operators.flatMap(({ states }) => states.flatMap((state) => state.chunks));
   return {
     path,

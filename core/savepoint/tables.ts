@@ -74,7 +74,7 @@ export function weigh(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 8;
   if (value instanceof Uint8Array) return 4 + value.length;
   let sum = 8;
-  for (const member of Symbol.iterator in value ? (value as Iterable<unknown>) : Object.values(value))
-    sum += weigh(member);
+  const members = Symbol.iterator in value ? (value as Iterable<unknown>) : Object.values(value);
+  for (const member of members) sum += weigh(member);
   return sum;
 }

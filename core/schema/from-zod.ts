@@ -1,6 +1,17 @@
 import { z } from 'zod';
 import { DreyError, show } from '../errors.ts';
-import { type EnumType, type Field, MAX_TYPE_DEPTH, type ObjectType, type Type, tagsOf } from './types.ts';
+import {
+  type Codec,
+  childrenOf,
+  type EnumType,
+  type Field,
+  isFreeForm,
+  MAX_TYPE_DEPTH,
+  type ObjectType,
+  sameType,
+  type Type,
+  tagsOf,
+} from './types.ts';
 
 type Schema = z.core.$ZodType;
 type Definition = z.core.$ZodTypes['_zod']['def'];
@@ -50,11 +61,9 @@ class Walk {
     this.ancestors.push(schema);
     const type = this.convert(schema, path);
     this.ancestors.pop();
-    if (this.recursive.has(schema) || (type.kind === 'json' && !type.codec)) {
-      return {
-        kind: 'json',
-        refine: ['any', 'unknown'].includes(definitionOf(schema).type) ? undefined : validator(schema),
-      };
+    if (this.recursive.has(schema) || isFreeForm(type)) {
+      const takesAnything = ['any', 'unknown'].includes(definitionOf(schema).type) && !definitionOf(schema).checks;
+      return { kind: 'json', refine: takesAnything ? undefined : validator(schema) };
     }
     return withRefinements(type, schema);
   }
@@ -95,7 +104,7 @@ class Walk {
       case 'lazy':
         return inner((schema as z.core.$ZodLazy)._zod.innerType);
       case 'pipe':
-        return this.pipe(def, inner);
+        return this.pipe(def, path);
       case 'object':
         return this.object(def, path);
       case 'tuple': {
@@ -117,10 +126,7 @@ class Walk {
         return { kind: 'record', key: { kind: 'string' }, value, refine: validator(withAnyValues(def)) };
       }
       case 'union':
-        return unionOf(
-          def,
-          def.options.map((option) => inner(option)),
-        );
+        return this.union(def, path);
       case 'intersection':
         inner(def.left);
         inner(def.right);
@@ -137,6 +143,7 @@ class Walk {
     const fields = Object.entries(def.shape).map(([name, schema]): Field => {
       const at = path === '' ? name : `${path}.${name}`;
       if (name === '__proto__') this.refuse(at, 'a name that JavaScript reserves', 'Rename the field.');
+      if (!name.isWellFormed()) this.refuse(at, 'a name with half a surrogate pair in it', 'Rename the field.');
       const fallback = schema._zod.optin !== undefined ? () => z.parse(schema, undefined) : undefined;
       return { name, type: this.visit(schema, at), fallback };
     });
@@ -145,35 +152,51 @@ class Walk {
     return this.side === 'input' ? { kind: 'object', fields } : JSON_TYPE;
   }
 
-  private pipe(def: z.core.$ZodPipeDef, inner: (child: Schema) => Type): Type {
-    if (this.side === 'input') return inner(def.in);
-    if (!def.reverseTransform || !isOpaque(def.out)) return inner(def.out);
+  private union(def: z.core.$ZodUnionDef, path: string): Type {
+    const options = def.options.map((option) => this.visit(option, path));
+    const type = unionOf(def, options);
+    const fields = type.kind === 'union' ? type.variants.flatMap((variant) => variant.fields) : [];
+    // Such fields would share one column, which has one codec.
+    const clash = fields.find((a) =>
+      fields.some((b) => a.name === b.name && sameType(a.type, b.type) && !haveSameCodecs(a.type, b.type)),
+    );
+    if (!clash) return type;
+    const what = `a union whose variants store "${clash.name}" alike but convert it differently`;
+    return this.refuse(path, what, 'Use one codec for that field, or rename it in one variant.');
+  }
+
+  private pipe(def: z.core.$ZodPipeDef, path: string): Type {
+    if (this.side === 'input') return this.visit(def.in, path);
+    if (!def.reverseTransform || !isOpaque(def.out)) return this.visit(def.out, path);
     const convert = (transform: unknown) => (value: unknown) =>
       (transform as (value: unknown, payload: object) => unknown)(value, { value, issues: [] });
-    const stored = inner(def.in);
+    const stored = this.visit(def.in, path);
+    if (stored.kind === 'maybe') {
+      this.refuse(
+        path,
+        'a codec that may store nothing',
+        'Put .optional() or .nullable() on the codec, not inside it.',
+      );
+    }
     const ownProblem = validator(def.out);
     const encode = (own: unknown) => {
       const problem = ownProblem(own);
       if (problem !== undefined) throw new Error(problem);
       return convert(def.reverseTransform)(own);
     };
-    return { ...stored, codec: { encode, decode: convert(def.transform) } };
+    return { ...stored, codec: chain({ origin: def, encode, decode: convert(def.transform) }, stored.codec) };
   }
 
   private other(schema: Schema, path: string): Type {
     if (schema._zod.bag.Class === Uint8Array) return { kind: 'bytes' };
-    if (schema._zod.bag.Class === Buffer && this.side === 'stored') {
-      return { kind: 'bytes', codec: { encode: (own) => own, decode: (stored) => Buffer.from(stored as Uint8Array) } };
-    }
+    if (schema._zod.bag.Class === Buffer && this.side === 'stored') return { kind: 'bytes', codec: BUFFER_CODEC };
     const kind = definitionOf(schema).type;
     if (!UNSTORABLE.has(kind)) return JSON_TYPE;
-    return kind === 'transform'
-      ? this.refuse(path, 'a transform, whose result has no known type', 'Name that type with .pipe(schema).')
-      : this.refuse(
-          path,
-          kind === 'custom' ? 'a custom type' : `a ${kind}`,
-          'Store plain data, or say how to convert it: z.codec(storedSchema, z.instanceof(Class), { encode, decode }).',
-        );
+    if (kind === 'transform') {
+      return this.refuse(path, 'a transform, whose result has no known type', 'Name that type with .pipe(schema).');
+    }
+    const hint = 'Store plain data, or convert it with z.codec(storedSchema, z.instanceof(Class), { encode, decode }).';
+    return this.refuse(path, kind === 'custom' ? 'a custom type' : `a ${kind}`, hint);
   }
 
   private refuse(path: string, what: string, hint: string): Type {
@@ -181,6 +204,27 @@ class Walk {
     const subject = path === '' ? 'it' : `field "${path}"`;
     throw new DreyError('INVALID_SCHEMA', `This schema cannot be stored: ${subject} is ${what}.`, { hint });
   }
+}
+
+const BUFFER_CODEC: Codec = {
+  origin: Buffer,
+  encode: (own) => own,
+  decode: (stored) => Buffer.from(stored as Uint8Array),
+};
+
+/** A codec whose stored side may be a codec too. */
+function chain(outer: Codec, inner: Codec | undefined): Codec {
+  if (!inner) return outer;
+  return {
+    origin: outer.origin,
+    encode: (own) => inner.encode(outer.encode(own)),
+    decode: (stored) => outer.decode(inner.decode(stored)),
+  };
+}
+
+function haveSameCodecs(a: Type, b: Type): boolean {
+  const others = childrenOf(b);
+  return a.codec?.origin === b.codec?.origin && childrenOf(a).every((child, at) => haveSameCodecs(child, others[at]!));
 }
 
 function isOpaque(schema: Schema): boolean {
@@ -192,9 +236,16 @@ function withAnyValues(def: z.core.$ZodRecordDef): Schema {
 }
 
 function maybe(inner: Type, { optional = false, nullable = false }): Type {
-  if (inner.kind === 'json' || !(optional || nullable)) return inner;
+  if (isFreeForm(inner) || !(optional || nullable)) return inner;
   if (inner.kind !== 'maybe') return { kind: 'maybe', inner, optional, nullable };
-  return { ...inner, optional: optional || inner.optional, nullable: nullable || inner.nullable };
+  const { refine } = inner;
+  const isAdded = (value: unknown) => (value === undefined && !inner.optional) || (value === null && !inner.nullable);
+  return {
+    ...inner,
+    optional: optional || inner.optional,
+    nullable: nullable || inner.nullable,
+    refine: refine && ((value) => (isAdded(value) ? undefined : refine(value))),
+  };
 }
 
 function required(type: Type): Type {
@@ -212,6 +263,7 @@ function unionOf(def: z.core.$ZodUnionDef, types: readonly Type[]): Type {
   const kinds = def.options.map((option) => definitionOf(option).type);
   const options = types.filter((_, index) => kinds[index] !== 'null' && kinds[index] !== 'undefined');
   const absence = { optional: kinds.includes('undefined'), nullable: kinds.includes('null') };
+  if (options.length > 1 && options.some((option) => option.codec)) return JSON_TYPE;
   const { discriminator } = def as Partial<z.core.$ZodDiscriminatedUnionDef>;
   if (discriminator !== undefined && options.every((option): option is ObjectType => option.kind === 'object')) {
     const union = { kind: 'union', discriminator, variants: options } as const;
@@ -231,8 +283,11 @@ function withRefinements(type: Type, schema: Schema): Type {
     return !isTheType && def.check !== 'overwrite';
   });
   if (checks.length === 0) return type;
-  const [first, second] = [type.refine, validator(z.any().check(...(checks as z.core.$ZodCheck<unknown>[])))];
-  return { ...type, refine: first ? (value) => first(value) ?? second(value) : second };
+  const problemOf = validator(z.any().check(...(checks as z.core.$ZodCheck<unknown>[])));
+  const { codec, refine: earlier } = type;
+  // `refine` is given the stored value, while a rule on a codec speaks of the job's own.
+  const refine = codec ? (stored: unknown) => problemOf(codec.decode(stored)) : problemOf;
+  return { ...type, refine: earlier ? (value) => earlier(value) ?? refine(value) : refine };
 }
 
 function validator(schema: Schema): (value: unknown) => string | undefined {

@@ -36,7 +36,10 @@ export function jsonProblem(value: unknown, depth = 0): string | undefined {
 }
 
 export function toJson(value: unknown): string {
-  return JSON.stringify(tag(value));
+  // SQL refuses JSON that spells half a surrogate pair, so the half is left for the text column to escape.
+  return JSON.stringify(tag(value)).replace(/\\\\|\\ud[89a-f]../g, (spelt) =>
+    spelt.length > 2 ? JSON.parse(`"${spelt}"`) : spelt,
+  );
 }
 
 export function fromJson(text: string): unknown {

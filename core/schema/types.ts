@@ -17,12 +17,19 @@ export const SCALAR_KINDS = [
 
 export type ScalarKind = (typeof SCALAR_KINDS)[number];
 
+export interface Codec {
+  /** Equal where two codecs come from one schema. */
+  readonly origin: object;
+  encode(own: unknown): unknown;
+  decode(stored: unknown): unknown;
+}
+
 /** The job's own code on a node of the tree. It is never saved. */
 export interface Hooks {
   /** Says what is wrong with a value that has the right type, if anything is. */
   readonly refine?: (value: unknown) => string | undefined;
   /** Converts between the job's own type and the stored one, which the node describes. */
-  readonly codec?: { encode(own: unknown): unknown; decode(stored: unknown): unknown };
+  readonly codec?: Codec;
 }
 
 export interface Field {
@@ -117,12 +124,16 @@ export function tagsOf(union: UnionType, variant: ObjectType): EnumType['members
   return type?.kind === 'enum' ? type.members : [];
 }
 
+export function isFreeForm(type: Type): boolean {
+  return type.kind === 'json' && !type.codec;
+}
+
 export function mayBeAbsent(type: Type): boolean {
-  return type.kind === 'json' || (type.kind === 'maybe' && type.optional);
+  return isFreeForm(type) || (type.kind === 'maybe' && type.optional);
 }
 
 export function mayBeNull(type: Type): boolean {
-  return type.kind === 'json' || (type.kind === 'maybe' && type.nullable);
+  return isFreeForm(type) || (type.kind === 'maybe' && type.nullable);
 }
 
 /** The type in a notation close to TypeScript's. Two types are stored alike exactly when this text is equal. */

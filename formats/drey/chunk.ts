@@ -46,8 +46,9 @@ export function decodeChunk(bytes: Uint8Array, entry: ChunkEntry, fields: readon
   useCodec(zstd, entry.rawBytes);
   const batch = fromArrowTable(tableFromIPC(bytes), fields);
   demand(batch, 'its columns are not those in the manifest');
-  for (const { name, type } of fields)
+  for (const { name, type } of fields) {
     demand(isWellFormed(batch.columns[name]!, type, entry.rows), `column "${name}" does not hold ${entry.rows} rows`);
+  }
   return batch;
 }
 

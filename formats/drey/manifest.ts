@@ -12,7 +12,7 @@ import {
   type SavepointInfo,
   type StateInfo,
 } from '../../core/savepoint/model.ts';
-import { demand, fromTypeMessage, type TypeMessage, toTypeMessage } from './type-message.ts';
+import { demand, fromTypeMessage, Refusal, type TypeMessage, toTypeMessage } from './type-message.ts';
 
 export const FORMAT_VERSION = 1;
 export const MANIFEST_FILE = 'manifest.pb';
@@ -27,6 +27,12 @@ export interface StateEntry extends StateInfo {
 }
 
 export type Manifest = SavepointInfo<StateEntry>;
+
+interface FileMessage {
+  readonly formatVersion: number;
+  readonly manifest: Uint8Array;
+  readonly crc32: number;
+}
 
 interface StateMessage extends Pick<StateEntry, 'name' | 'windowed' | 'version' | 'chunks'> {
   readonly kind: string;
@@ -72,18 +78,10 @@ export function encodeManifest(savepoint: Manifest): Uint8Array {
 
 export function decodeManifest(bytes: Uint8Array, path: string): Manifest & { formatVersion: number } {
   try {
-    const { formatVersion, ...file } = decode<{ formatVersion: number; manifest: Uint8Array; crc32: number }>(
-      'ManifestFile',
-      bytes,
-    );
+    const { formatVersion, ...file } = decode<FileMessage>('ManifestFile', bytes);
     if (formatVersion > FORMAT_VERSION) {
-      throw new DreyError(
-        'UNSUPPORTED_VERSION',
-        `${path} has format version ${formatVersion}, and this drey reads up to version ${FORMAT_VERSION}.`,
-        {
-          hint: 'Upgrade drey.',
-        },
-      );
+      const message = `${path} has format version ${formatVersion}, and this drey reads up to version ${FORMAT_VERSION}.`;
+      throw new DreyError('UNSUPPORTED_VERSION', message, { hint: 'Upgrade drey.' });
     }
     demand(formatVersion > 0 && file.manifest.length > 0, 'it is empty or cut short');
     demand(crc32(file.manifest) === file.crc32, 'its checksum does not match');
@@ -91,8 +89,12 @@ export function decodeManifest(bytes: Uint8Array, path: string): Manifest & { fo
     demand(areDistinct(manifest.operators.map(({ uid }) => uid)), 'a uid is repeated');
     return { ...manifest, formatVersion, operators: manifest.operators.map(readOperator) };
   } catch (error) {
-    throw error instanceof DreyError ? error : damaged(path, messageOf(error), error);
+    throw error instanceof DreyError ? error : damaged(path, problemOf(error), error);
   }
+}
+
+function problemOf(error: unknown): string {
+  return error instanceof Refusal ? error.message : `it is cut short or garbled (${messageOf(error)})`;
 }
 
 export function damaged(path: string, problem: string, cause?: unknown): DreyError {

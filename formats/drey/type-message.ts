@@ -22,8 +22,11 @@ export interface TypeMessage {
   readonly discriminator: string;
 }
 
+/** What a check found wrong with the bytes, as opposed to what a library tripped over. */
+export class Refusal extends Error {}
+
 export function demand(condition: unknown, otherwise: string): asserts condition {
-  if (!condition) throw new Error(otherwise);
+  if (!condition) throw new Refusal(otherwise);
 }
 
 export function toTypeMessage(type: Type, name?: string): object {

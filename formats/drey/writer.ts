@@ -28,8 +28,8 @@ export async function writeDreySavepoint(
   draft: SavepointDraft,
   onProgress?: (written: Written) => void,
 ): Promise<Written> {
-  const staging = await makeStagingFolder(storage, path);
   const zstd = await loadZstd();
+  const staging = await makeStagingFolder(storage, path);
   const writes: Promise<void>[] = [];
   const written = { rows: 0, storedBytes: 0 };
   let chunkCount = 0;
@@ -70,13 +70,10 @@ export async function writeDreySavepoint(
 
 async function makeStagingFolder(storage: Storage, path: string): Promise<string> {
   if ((await storage.list(path))?.length) {
-    throw new DreyError(
-      'OUTPUT_CONFLICT',
-      `Cannot write a savepoint to ${path}: that folder exists and is not empty.`,
-      {
-        hint: 'A savepoint never replaces anything. Choose a new folder, or remove that one.',
-      },
-    );
+    const message = `Cannot write a savepoint to ${path}: that folder exists and is not empty.`;
+    throw new DreyError('OUTPUT_CONFLICT', message, {
+      hint: 'A savepoint never replaces anything. Choose a new folder, or remove that one.',
+    });
   }
   const absolute = resolve(path);
   const staging = join(dirname(absolute), `.${basename(absolute)}.${randomBytes(4).toString('hex')}.partial`);

@@ -75,6 +75,6 @@ heading('Try next');
 console.log(`Give the command its name, then ask what you like:
   alias drey="node ${resolve(DREY)}"
   drey sql ${SAVEPOINT} "SELECT value.* FROM airports.meltdowns WHERE key = 'JFK'"
-The last day is still open, so its timers are in the savepoint too:
+The data ends just as 1 July begins, so that day's timers are still waiting in the savepoint:
   drey sql ${SAVEPOINT} "SELECT * FROM airports._timers"
 The job's own output is in ${OUT}/alerts. Change ${JOB}, and run the demo again.`);

@@ -47,8 +47,7 @@ test('the demo gives the answers that the raw file does, and what it suggests ne
     `${flights}`,
     `${minutes}`,
   ]);
-  // The watermark stops just short of the end of 30 June, so that day is still open.
-  expect(days.sort()).toEqual((await rowsOf(`FROM (${MELTDOWNS}) WHERE day < '2001-06-30'`)).sort());
+  expect(days.sort()).toEqual((await rowsOf(MELTDOWNS)).sort());
 
   const suggestions = demo.stdout.split('Try next')[1].match(/^ {2}.*/gm);
   const next = spawnSync('bash', ['-eO', 'expand_aliases', '-c', suggestions.join('\n')], { cwd: at() });

@@ -7,6 +7,7 @@ const Meltdown = Tally.extend({ day: z.date() });
 const params = z.object({ input: z.string(), output: z.string() });
 
 const DAY = 24 * 60 * 60 * 1000;
+const startOfDay = (time: number) => time - (time % DAY);
 const NO_FLIGHTS = { flights: 0, late: 0, minutes: 0 };
 
 function plus(delay: number, { flights, late, minutes } = NO_FLIGHTS) {
@@ -29,14 +30,14 @@ export default defineJob('flights', { params }, (job) => {
 
       processElement({ destination, delay }, { state: { routes, days }, timers, timestamp }) {
         routes.put(destination, plus(delay, routes.get(destination)));
-        const day = timestamp - (timestamp % DAY);
+        const day = startOfDay(timestamp);
         days.put(day, plus(delay, days.get(day)));
-        timers.registerEventTimeTimer(day + DAY);
+        timers.registerEventTimeTimer(day + DAY - 1);
       },
 
       // The day is over. It was a meltdown if 100 flights or more were an hour late on average.
-      onTimer(midnight, { key, state: { days, meltdowns } }, out) {
-        const day = midnight - DAY;
+      onTimer(time, { key, state: { days, meltdowns } }, out) {
+        const day = startOfDay(time);
         const tally = days.get(day) ?? NO_FLIGHTS;
         days.remove(day);
         if (tally.flights < 100 || tally.minutes / tally.flights < 60) return;

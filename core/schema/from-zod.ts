@@ -18,7 +18,7 @@ type Definition = z.core.$ZodTypes['_zod']['def'];
 
 const JSON_TYPE: Type = { kind: 'json' };
 const INTEGER_KINDS = { int32: 'int32', uint32: 'uint32', safeint: 'int53' } as const;
-const ENFORCED_BY_TYPE = new Set(['number_format', 'bigint_format']);
+const FORMATS_ENFORCED_BY_TYPE = new Set([...Object.keys(INTEGER_KINDS), 'float64', 'int64', 'uint64']);
 const UNSTORABLE = new Set(['function', 'symbol', 'promise', 'file', 'custom', 'transform', 'success']);
 
 /** The stored type of the values that `schema` gives. Refuses a schema that cannot be stored. */
@@ -277,11 +277,13 @@ function unionOf(def: z.core.$ZodUnionDef, types: readonly Type[]): Type {
 
 /** Adds the schema's own rules, such as `min`, `email` or `refine`. Those that rewrite a value are left out. */
 function withRefinements(type: Type, schema: Schema): Type {
-  const own = schema._zod.traits.has('$ZodCheck') ? [schema as unknown as z.core.$ZodCheck] : [];
-  const checks = [...own, ...(definitionOf(schema).checks ?? [])].filter(({ _zod: { def } }) => {
-    const isTheType = ENFORCED_BY_TYPE.has(def.check) || (def as { type?: string }).type === 'custom';
-    return !isTheType && def.check !== 'overwrite';
-  });
+  // A schema such as z.email() is a rule itself. So is z.instanceof(), which the stored type already enforces.
+  const isRule = schema._zod.traits.has('$ZodCheck') && definitionOf(schema).type !== 'custom';
+  const all = [...(isRule ? [schema as unknown as z.core.$ZodCheck] : []), ...(definitionOf(schema).checks ?? [])];
+  const checks = all.filter(
+    ({ _zod: { def } }) =>
+      def.check !== 'overwrite' && !FORMATS_ENFORCED_BY_TYPE.has((def as { format?: string }).format!),
+  );
   if (checks.length === 0) return type;
   const problemOf = validator(z.any().check(...(checks as z.core.$ZodCheck<unknown>[])));
   const { codec, refine: earlier } = type;

@@ -24,9 +24,12 @@ export async function nativeZstd(): Promise<Zstd> {
   };
 }
 
+/** A second start would replace the memory under those who use the first. */
+let starting: Promise<void> | undefined;
+
 export async function portableZstd(): Promise<Zstd> {
   const wasm = await import('@bokuweb/zstd-wasm');
-  await wasm.init();
+  await (starting ??= wasm.init());
   return {
     isNative: false,
     compress: (bytes) => wasm.compress(bytes, LEVEL),

@@ -19,7 +19,7 @@ const COUNT: Type = { kind: 'int53' };
 const optional = (inner: Type): Type => ({ kind: 'maybe', inner, optional: true, nullable: false });
 
 /** Schemas that DuckDB keeps for itself. */
-const RESERVED_SCHEMAS = ['main', 'information_schema', 'pg_catalog'];
+const RESERVED_SCHEMAS = ['main', 'temp', 'system', 'information_schema', 'pg_catalog'];
 
 export function tablesOf(savepoint: SavedContents): SqlTable[] {
   const uids = savepoint.operators.map(({ uid }) => uid);

@@ -1,8 +1,8 @@
 // Query results as JavaScript values, a column at a time and with nothing rounded.
 // Like vectors.ts, this relies on the memory layout of DuckDB's vectors.
+import { randomUUID } from 'node:crypto';
 import { type DuckDBType, DuckDBTypeId, DuckDBVector } from '@duckdb/node-api';
 import native from '@duckdb/node-bindings';
-import { parseNumberAndBigInt, parse as parseWithDigits } from 'lossless-json';
 import { bitAt, type Column, viewOf } from '../columns/column.ts';
 import { fromHalves } from '../columns/numbers.ts';
 import { objectsBuilder } from '../columns/objects.ts';
@@ -165,10 +165,23 @@ const readBlobs: PresentReader = (vector, count, validity) => columnToBytes(stri
 const readJson: PresentReader = (vector, count, validity) =>
   readTexts(vector, count, validity).map((text) => (text === '' ? null : parseJson(text)));
 
-/** A whole number too large for a JavaScript number becomes a bigint. */
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
+/** Begins a string that stands for a bigint while the text is parsed. */
+const BIGINT_MARK = randomUUID();
+
+const markIfRounded = (token: string) =>
+  /^-?\d{16,}$/.test(token) && String(Number(token)) !== token ? `"${BIGINT_MARK}${token}"` : token;
+
+const reviveMarked = (_: string, value: unknown) =>
+  typeof value === 'string' && value.startsWith(BIGINT_MARK) ? BigInt(value.slice(BIGINT_MARK.length)) : value;
+
+/** A whole number that would be rounded becomes a bigint. What only DuckDB takes for JSON, such as NaN, stays text. */
 function parseJson(text: string): unknown {
-  if (!/\d{16}/.test(text)) return JSON.parse(text);
-  return parseWithDigits(text, null, (digits) =>
-    String(Number(digits)) === digits ? Number(digits) : parseNumberAndBigInt(digits),
-  );
+  try {
+    return /\d{16}/.test(text)
+      ? JSON.parse(text.replace(STRING_OR_NUMBER, markIfRounded), reviveMarked)
+      : JSON.parse(text);
+  } catch {
+    return text;
+  }
 }

@@ -1,10 +1,10 @@
 import { setTimeout } from 'node:timers/promises';
 import { z } from 'zod';
-import { DreyError, show } from '../../core/errors.ts';
 import { compileAssert } from '../../core/schema/check.ts';
 import { typeOf } from '../../core/schema/from-zod.ts';
 import type { Source, SourceBatch } from '../api/connectors.ts';
 import { checkFunction } from '../runtime/failure.ts';
+import { demand } from './options.ts';
 
 export interface GeneratorOptions<T> {
   /** How far each split counts. Infinity never ends. */
@@ -23,6 +23,9 @@ const Position = z.object({ next: z.int() });
 type Position = z.infer<typeof Position>;
 
 const BATCH_LENGTH = 1024;
+const MAX_SPLITS = 32_768;
+/** Time lost to a longer pause is not made up in a burst. */
+const MAX_CATCH_UP_MS = 100;
 
 /** Records made by a function, for tests, demos and benchmarks. */
 export function generatorSource<T>(options: GeneratorOptions<T>): Source<T, Position> {
@@ -34,24 +37,7 @@ export function generatorSource<T>(options: GeneratorOptions<T>): Source<T, Posi
   return {
     position: Position,
     splits() {
-      demand(
-        'count',
-        count,
-        count === Infinity || (Number.isSafeInteger(count) && count >= 0),
-        'a whole number or Infinity',
-      );
-      demand(
-        'splits',
-        splits,
-        Number.isInteger(splits) && splits >= 1 && splits <= 32_768,
-        'a whole number from 1 to 32768',
-      );
-      demand(
-        'ratePerSecond',
-        ratePerSecond,
-        typeof ratePerSecond === 'number' && ratePerSecond > 0,
-        'a number above 0',
-      );
+      checkNumbers(count, splits, ratePerSecond);
       return Array.from({ length: splits }, (_, split) => String(split));
     },
     open(name, position, { signal }) {
@@ -61,29 +47,25 @@ export function generatorSource<T>(options: GeneratorOptions<T>): Source<T, Posi
         if (next >= count) return undefined;
         const now = performance.now();
         if (now < dueAt) return setTimeout(dueAt - now, undefined, { signal }).then(read);
-        dueAt = Math.max(dueAt, now - 100); // time lost to a pause is not made up in a burst
-        const length = Math.min(
-          count - next,
-          BATCH_LENGTH,
-          perMillisecond === Infinity ? Infinity : 1 + Math.floor((now - dueAt) * perMillisecond),
-        );
+        dueAt = Math.max(dueAt, now - MAX_CATCH_UP_MS);
+        const due = perMillisecond === Infinity ? Infinity : 1 + Math.floor((now - dueAt) * perMillisecond);
+        const length = Math.min(count - next, BATCH_LENGTH, due);
+        const records = new Generated(options.generate, assertFits, next, length, Number(name));
         dueAt += length / perMillisecond;
         next += length;
-        return {
-          records: new Generated(options.generate, assertFits, next - length, length, Number(name)),
-          position: { next },
-        };
+        return { records, position: { next } };
       };
       return { read };
     },
   };
 }
 
-function demand(option: string, value: unknown, isValid: boolean, expected: string): void {
-  if (!isValid)
-    throw new DreyError('INVALID_OPTION', `the generator's ${option} is ${show(value)}.`, {
-      hint: `Pass ${expected}.`,
-    });
+function checkNumbers(count: number, splits: number, rate: number): void {
+  const isCount = count === Infinity || (Number.isSafeInteger(count) && count >= 0);
+  const areSplits = Number.isInteger(splits) && splits >= 1 && splits <= MAX_SPLITS;
+  demand(isCount, "the generator's count", count, 'a whole number or Infinity');
+  demand(areSplits, "the generator's splits", splits, `a whole number from 1 to ${MAX_SPLITS}`);
+  demand(typeof rate === 'number' && rate > 0, "the generator's ratePerSecond", rate, 'a number above 0');
 }
 
 /** Makes each record just as it is emitted, so `generate` may reuse one object. */

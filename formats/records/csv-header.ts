@@ -2,96 +2,117 @@
 import Papa from 'papaparse';
 import { quoteAll } from '../../core/errors.ts';
 import { type Field, mayBeAbsent } from '../../core/schema/types.ts';
-import { countNewlines, Unreadable } from './format.ts';
-import { looseName } from './revive.ts';
+import { Unreadable } from './format.ts';
+import { looseName } from './names.ts';
+import { countNewlines } from './text.ts';
 
 const SEPARATORS = [',', ';', '\t', '|'];
 const SAMPLE_ROWS = 200;
 
+type Row = readonly string[];
+
 export interface CsvHeader {
   readonly separator: string;
-  readonly names: readonly string[];
+  readonly names: Row;
   /** Whether cells are padded with spaces, as the header's are. */
   readonly isPadded: boolean;
   /** The lines up to the end of the header. */
   readonly lines: number;
+}
+
+/** The header under one separator. */
+interface Candidate {
+  readonly header: CsvHeader;
   /** The first rows under it. */
-  readonly sample: readonly string[][];
+  readonly sample: readonly Row[];
+  readonly score: number;
 }
 
 export const isBlank = (cell: string) => cell.trim() === '';
 
-export function linesIn(rows: readonly string[][]): number {
+export function linesIn(rows: readonly Row[]): number {
   return rows.reduce((lines, row) => lines + 1 + countNewlines(row.join('')), 0);
 }
 
-/** The column for a field, or -1. An exact name comes before a loose one. */
-export function columnOf(names: readonly string[], field: string): number {
-  const exact = names.includes(field);
-  const matches = (name: string) => (exact ? name === field : looseName(name) === looseName(field));
-  return names.findIndex(matches) === names.findLastIndex(matches) ? names.findIndex(matches) : -2;
+/** The columns that could hold a field. An exact name comes before a loose one, and belongs to its field alone. */
+export function columnsFor(field: string, fields: readonly Field[], names: Row): number[] {
+  const isExact = names.includes(field);
+  const matches = (name: string) =>
+    isExact ? name === field : looseName(name) === looseName(field) && !fields.some((other) => other.name === name);
+  return names.flatMap((name, column) => (matches(name) ? column : []));
 }
 
-/** With `fields`, the header is the row that names most of them. Without, it is the first that is as wide as most. */
-export function findHeader(
-  text: string,
-  fields: readonly Field[] | undefined,
-  separator: string | undefined,
-): CsvHeader | undefined {
-  const candidates = (separator ? [separator] : SEPARATORS).flatMap((each) => headerWith(text, fields, each) ?? []);
-  const best = candidates.reduce<Candidate | undefined>((a, b) => (a && a.score >= b.score ? a : b), undefined);
-  if (!best) return undefined;
-  const line = best.lines - 1;
-  const wanted = fields ?? best.names.filter((name) => name !== '').map((name) => ({ name, type: undefined }));
-  const repeated = wanted.find(({ name }) => columnOf(best.names, name) === -2);
-  if (repeated)
-    throw new Unreadable(
-      `the header has more than one column "${repeated.name}"`,
-      'Give each column its own name.',
-      line,
-    );
-  const missing = wanted.filter(
-    ({ name, type }) => type && columnOf(best.names, name) < 0 && (best.score === 0 || !mayBeAbsent(type)),
-  );
-  if (missing.length > 0) {
-    throw new Unreadable(
-      `the header has no column ${quoteAll(missing.map(({ name }) => name))}; it has ${quoteAll(best.names.slice(0, 20))}`,
-      'The file needs a header that names the fields of the schema. Make a field optional if its column may be absent.',
-      line,
-    );
+/** Undefined where the text has only empty rows. */
+export function findHeader(text: string, fields?: readonly Field[], given?: string): Candidate | undefined {
+  const wanted = fields && new Set(fields.map(({ name }) => looseName(name)));
+  let best: Candidate | undefined;
+  for (const separator of given ? [given] : SEPARATORS) {
+    const candidate = headerWith(separator, text, wanted);
+    if (candidate && (!best || candidate.score > best.score)) best = candidate;
+    if (best && best.score === wanted?.size) break;
   }
   return best;
 }
 
-interface Candidate extends CsvHeader {
-  readonly score: number;
+/** Refuses a header that leaves a field with no column, or with two. */
+export function checkHeader({ names, lines }: CsvHeader, fields: readonly Field[]): void {
+  const counted = fields.map((field) => ({ ...field, columns: columnsFor(field.name, fields, names).length }));
+  const repeated = counted.find(({ columns }) => columns > 1);
+  if (repeated) {
+    const problem = `the header has more than one column "${repeated.name}"`;
+    throw new Unreadable(problem, 'Give each column its own name.', lines - 1);
+  }
+  const absent = counted.filter(({ columns }) => columns === 0);
+  const missing = absent.length === fields.length ? absent : absent.filter(({ type }) => !mayBeAbsent(type));
+  if (missing.length > 0) {
+    throw new Unreadable(
+      `the header has no column ${quoteAll(missing.map(({ name }) => name))}; it has ${quoteAll(names.slice(0, 20))}`,
+      'The file needs a header that names the fields of the schema. Make a field optional if its column may be absent.',
+      lines - 1,
+    );
+  }
 }
 
-function headerWith(text: string, fields: readonly Field[] | undefined, separator: string): Candidate | undefined {
+function headerWith(separator: string, text: string, wanted: ReadonlySet<string> | undefined): Candidate | undefined {
   const rows = Papa.parse<string[]>(text, { delimiter: separator, newline: '\n', preview: SAMPLE_ROWS }).data;
-  const widths = rows.map((row) => row.findLastIndex((cell) => !isBlank(cell)) + 1);
-  const filled = widths.filter((width) => width > 0).sort((a, b) => a - b);
-  if (filled.length === 0) return undefined;
-  const usualWidth = filled[filled.length >> 1]!;
-  const wanted = new Set(fields?.map(({ name }) => looseName(name)));
-  const scoreOf = (row: string[], index: number) =>
-    fields ? new Set(row.map(looseName).filter((name) => wanted.has(name))).size : Math.min(widths[index]!, usualWidth);
-
-  let index = widths.findIndex((width) => width > 0);
-  let score = scoreOf(rows[index]!, index);
-  for (let next = index + 1; next < rows.length && score < (fields ? wanted.size : usualWidth); next++) {
-    if (scoreOf(rows[next]!, next) > score) [index, score] = [next, scoreOf(rows[next]!, next)];
-  }
-  const cells = rows[index]!.slice(0, widths[index]);
+  const first = rows.findIndex((row) => widthOf(row) > 0);
+  if (first < 0) return undefined;
+  const { index, score } = wanted ? rowByNames(rows, first, wanted) : rowByShape(rows);
+  const cells = rows[index]!.slice(0, widthOf(rows[index]!));
   const isSpaced = cells.length > 1 && cells.slice(1).every((cell) => /^ \S/.test(cell));
   // In `a, "b, c"` the quote opens a cell only if the space belongs to the separator.
-  if (isSpaced && text.includes(`${separator} "`)) return headerWith(text, fields, `${separator} `);
-  return {
+  if (isSpaced && text.includes(`${separator} "`)) return headerWith(`${separator} `, text, wanted);
+  const header = {
     separator,
-    score,
     names: cells.map((cell) => cell.trim()),
     isPadded: cells.some((cell) => cell !== cell.trim()),
     lines: linesIn(rows.slice(0, index + 1)),
-    sample: rows.slice(index + 1),
   };
+  return { header, score, sample: rows.slice(index + 1) };
+}
+
+/** Without its empty cells at the end. */
+const widthOf = (row: Row) => row.findLastIndex((cell) => !isBlank(cell)) + 1;
+
+/** The first row that names the most fields. Its score is how many. */
+function rowByNames(rows: readonly Row[], first: number, wanted: ReadonlySet<string>) {
+  let best = { index: first, score: 0 };
+  // A title may name a field or two, but not most of a longer list.
+  for (let index = first; index < rows.length && 2 * best.score <= wanted.size + 2; index++) {
+    const score = new Set(rows[index]!.map(looseName).filter((name) => wanted.has(name))).size;
+    if (score > best.score) best = { index, score };
+    if (score === wanted.size) break;
+  }
+  return best;
+}
+
+/** The first row that is over half as wide as the table. Its score grows with the rows that it fits, then its width. */
+function rowByShape(rows: readonly Row[]) {
+  const filled = rows.filter((row) => widthOf(row) > 0);
+  const usualLength = filled.map((row) => row.length).sort((a, b) => a - b)[filled.length >> 1];
+  const tableWidth = Math.max(...filled.filter((row) => row.length === usualLength).map(widthOf));
+  const index = rows.findIndex((row) => 2 * widthOf(row) > tableWidth);
+  const width = widthOf(rows[index]!);
+  const fitting = rows.slice(index).filter((row) => row.length >= width && widthOf(row) <= width).length;
+  return { index, score: width === 1 ? 0 : fitting - 1 / width };
 }

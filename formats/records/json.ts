@@ -1,94 +1,121 @@
-import { type Block, LF, type LineDecoder, type RecordFormat, Unreadable } from './format.ts';
+import { type Block, type RecordFormat, type Units, Unreadable } from './format.ts';
 import type { Revive } from './revive.ts';
+import { LF, type Lines } from './text.ts';
+
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const COMMA = 0x2c;
+const SPACE = 0x20;
+const OPEN_ARRAY = 0x5b;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
 
 /** One JSON value on each line. */
-export function ndjsonFormat(decoder: LineDecoder, read: Revive<string>): RecordFormat {
+export function ndjsonFormat(lines: Lines, read: Revive<string>): RecordFormat {
+  const readLine = (line: string) => {
+    if (line === '[' || line === '{') {
+      throw new Unreadable('the JSON goes on over several lines, which NDJSON does not', "Pass { format: 'json' }.");
+    }
+    return line === '' ? undefined : read(line);
+  };
   return {
-    start: { bytes: decoder.start, lines: 0 },
+    header: { units: lines.start, lines: 0 },
     isLineBased: true,
-    parse(bytes, isLast) {
-      const { text, size } = decoder.wholeLines(bytes, isLast);
-      const lines = text.split('\n');
+    parse(input, isLast) {
+      const { text, units } = lines.whole(input, isLast);
+      const rows = text.split('\n');
       return {
-        bytes: size,
-        lines: lines.length - 1,
-        length: lines.length,
-        at: (index) => (lines[index]!.trim() === '' ? undefined : read(lines[index]!)),
+        units,
+        lines: rows.length - 1,
+        length: rows.length,
+        at: (index) => readLine(rows[index]!.trim()),
         lineOf: (index) => index,
       };
     },
   };
 }
 
-const [QUOTE, BACKSLASH, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT, SPACE] = Buffer.from(
-  '"\\,[]{} ',
-) as Iterable<number>;
-
 /**
  * The elements of one array, or values that follow each other. Only their bounds are found here, so that a file of any
  * size is read piece by piece, and a position can be saved after any element.
  */
-export function jsonFormat(head: Buffer, decoder: LineDecoder, read: Revive<string>): RecordFormat {
-  const first = skipBlanks(head, decoder.start);
+export function jsonFormat(head: Units, lines: Lines, read: Revive<string>): RecordFormat {
+  const first = skipBlanks(head, lines.start);
   const inArray = head[first] === OPEN_ARRAY;
-  const start = inArray ? first + 1 : decoder.start;
+  const start = inArray ? first + 1 : lines.start;
   return {
-    start: { bytes: start, lines: decoder.countLines(head.subarray(0, start)) },
+    header: { units: start, lines: lines.count(head.subarray(0, start)) },
     isLineBased: false,
-    parse(bytes, isLast): Block {
-      const bounds: number[] = [];
-      const lineAt = (position: number) => decoder.countLines(bytes.subarray(0, position));
-      let at = skipBlanks(bytes, 0);
-      for (let end: number; (end = valueEnd(bytes, at, isLast && !inArray)) > at; at = skipBlanks(bytes, end))
-        bounds.push(at, end);
-      const size = bounds.at(-1) ?? 0;
-      const isClosed = inArray
-        ? bytes[at] === CLOSE_ARRAY && skipBlanks(bytes, at + 1) === bytes.length
-        : at === bytes.length;
-      if (isLast && size === 0 && !isClosed) {
-        const isCut = bytes[at] !== CLOSE_ARRAY && bytes[at] !== CLOSE_OBJECT;
-        const problem = isCut ? 'the file ends before the JSON does' : 'the JSON ends here, but more follows';
-        throw new Unreadable(
-          problem,
-          "Check that the file is whole. For one array on each line, pass { format: 'ndjson' }.",
-          lineAt(at),
-        );
-      }
+    parse(input, isLast): Block {
+      const lineAt = (position: number) => lines.count(input.subarray(0, position));
+      const bounds = valueBounds(input, isLast && !inArray);
+      const units = bounds.at(-1) ?? 0;
+      if (units === 0) checkEnd(input, inArray, isLast, lineAt);
+      const text = lines.encoding.decode(input.subarray(0, units));
+      // Where each unit became one character, the bounds hold for the text too.
+      const slice = (from: number, to: number) =>
+        text.length === units ? text.slice(from, to) : lines.encoding.decode(input.subarray(from, to));
       return {
-        bytes: size,
-        lines: lineAt(size),
+        units,
+        lines: lineAt(units),
         length: bounds.length / 2,
-        at: (index) => read(decoder.decode(bytes.subarray(bounds[2 * index], bounds[2 * index + 1]))),
+        at: (index) => read(slice(bounds[2 * index]!, bounds[2 * index + 1]!)),
         lineOf: (index) => lineAt(bounds[2 * index]!),
       };
     },
   };
 }
 
-function skipBlanks(bytes: Buffer, from: number): number {
+/** Where no whole value is left, only more input or the array's closing bracket may follow. */
+function checkEnd(input: Units, inArray: boolean, isLast: boolean, lineAt: (position: number) => number): void {
+  const at = skipBlanks(input, 0);
+  const closesArray = inArray && input[at] === CLOSE_ARRAY;
+  if (closesArray && skipBlanks(input, at + 1) < input.length) {
+    const hint = "For one array on each line, pass { format: 'ndjson' }. Otherwise remove what follows.";
+    throw new Unreadable('the array ends here, but more follows', hint, lineAt(at));
+  }
+  if (closesArray || (!inArray && at === input.length)) return;
+  if (input[at] === CLOSE_ARRAY || input[at] === CLOSE_OBJECT) {
+    throw new Unreadable('a bracket is closed here that was not opened', 'Correct the JSON.', lineAt(at));
+  }
+  if (isLast) throw new Unreadable('the file ends before the JSON does', 'Check that the file is whole.', lineAt(at));
+}
+
+/** The start and the end of each whole value, in turn. */
+function valueBounds(input: Units, mayEndWithInput: boolean): number[] {
+  const bounds: number[] = [];
+  for (let at = skipBlanks(input, 0), end: number; (end = valueEnd(input, at, mayEndWithInput)) > at; ) {
+    bounds.push(at, end);
+    at = skipBlanks(input, end);
+  }
+  return bounds;
+}
+
+function skipBlanks(input: Units, from: number): number {
   let at = from;
-  while (at < bytes.length && (bytes[at]! <= SPACE! || bytes[at] === COMMA)) at++;
+  while (at < input.length && (input[at]! <= SPACE || input[at] === COMMA)) at++;
   return at;
 }
 
 /** Where the value that begins at `start` ends; `start` itself if none does. */
-function valueEnd(bytes: Buffer, start: number, mayEndWithInput: boolean): number {
+function valueEnd(input: Units, start: number, mayEndWithInput: boolean): number {
   let depth = 0;
-  for (let at = start; at < bytes.length; at++) {
-    const byte = bytes[at]!;
-    if (byte === QUOTE) {
-      for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) {
-        if (bytes[at] === LF) return at; // a quote is missing, which the parser will say
-        if (bytes[at] === BACKSLASH) at++;
+  for (let at = start; at < input.length; at++) {
+    const unit = input[at]!;
+    if (unit === QUOTE) {
+      for (at++; at < input.length && input[at] !== QUOTE; at++) {
+        if (input[at] === LF) return at; // a quote is missing, which the parser will say
+        if (input[at] === BACKSLASH) at++;
       }
-    } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+    } else if (unit === OPEN_OBJECT || unit === OPEN_ARRAY) {
       depth++;
-    } else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
+    } else if (unit === CLOSE_OBJECT || unit === CLOSE_ARRAY) {
       if (depth <= 1) return at + depth;
       depth--;
-    } else if (depth === 0 && (byte <= SPACE! || byte === COMMA)) {
+    } else if (depth === 0 && (unit <= SPACE || unit === COMMA)) {
       return at;
     }
   }
-  return mayEndWithInput && depth === 0 ? bytes.length : start;
+  return mayEndWithInput && depth === 0 ? input.length : start;
 }

@@ -1,31 +1,31 @@
-import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { extname } from 'node:path';
-import { crc32 } from 'node:zlib';
-import { DreyError, io } from '../../core/errors.ts';
+import { DreyError } from '../../core/errors.ts';
 import { inputTypeOf } from '../../core/schema/from-zod.ts';
-import { csvFormat } from './csv.ts';
-import { type Block, CR, LF, LineDecoder, type RecordFormat, type RecordOptions, Unreadable } from './format.ts';
+import type { Type } from '../../core/schema/types.ts';
+import { csvFormats } from './csv.ts';
+import { type Checked, GrowingFile, ONLY_GROWS, readRange } from './file-bytes.ts';
+import { type RecordFormat, type RecordOptions, type Units, Unreadable } from './format.ts';
 import { jsonFormat, ndjsonFormat } from './json.ts';
-import { jsonReader, schemaParser } from './revive.ts';
+import { jsonReader } from './revive.ts';
+import { schemaParser } from './schema-parser.ts';
+import { CR, Encoding, LF, Lines } from './text.ts';
 
-export const FORMAT_BY_EXTENSION: Record<string, RecordOptions['format']> = {
+const FORMAT_BY_EXTENSION: Record<string, RecordOptions['format']> = {
   '.ndjson': 'ndjson',
   '.jsonl': 'ndjson',
   '.json': 'json',
   '.csv': 'csv',
   '.tsv': 'csv',
 };
+export const EXTENSIONS = Object.keys(FORMAT_BY_EXTENSION).join(', ');
+export const formatByName = (path: string) => FORMAT_BY_EXTENSION[extname(path).toLowerCase()];
 
-export const BLOCK_BYTES = 64 << 10;
-export const MAX_RECORD_BYTES = 64 << 20;
-const FINGERPRINT_BYTES = 1024;
+const BLOCK_BYTES = 64 << 10;
+const MAX_RECORD_BYTES = 64 << 20;
 
 /** How far a file has been read. */
-export interface FilePosition {
-  readonly bytes: number;
+export interface FilePosition extends Checked {
   readonly lines: number;
-  /** Of the first and last kilobyte that were read, to notice a file that has been replaced. */
-  readonly checksum: number;
 }
 
 export interface FileRecords<T> {
@@ -34,7 +34,6 @@ export interface FileRecords<T> {
   where(index: number): string;
 }
 
-/** Holds no file open between reads, so any number of files can be in progress. */
 export interface RecordFile<T> {
   /** The next records, from about `size` bytes; undefined at the end. */
   read(size?: number): FileRecords<T> | undefined;
@@ -42,108 +41,110 @@ export interface RecordFile<T> {
 
 /** Prepares what all files with these options share, and gives the function that opens one. */
 export function recordFiles<T>(options: RecordOptions<T>): (path: string, from?: FilePosition) => RecordFile<T> {
-  const type = options.schema && inputTypeOf(options.schema);
-  const parse = options.schema ? schemaParser(options.schema) : (value: unknown) => value as T;
-  const readJson = jsonReader(type ?? { kind: 'json' }, options);
-
-  const formatOf = (path: string): RecordFormat => {
-    const name = options.format ?? FORMAT_BY_EXTENSION[extname(path).toLowerCase()];
-    const { bytes: head, isLast } = readRange(path, 0, BLOCK_BYTES);
-    if (head.subarray(0, 4).includes(0))
-      throw new Unreadable('this is UTF-16, or not text at all', 'Save the file as UTF-8.', 0);
-    const decoder = new LineDecoder(head, options.encoding);
-    if (name === 'csv') return csvFormat(head, isLast, decoder, type, options);
-    if (name === 'json') return jsonFormat(head, decoder, readJson);
-    if (name === 'ndjson') return ndjsonFormat(decoder, readJson);
-    throw new DreyError('BAD_INPUT', `Cannot tell the format of ${path} from its name.`, {
-      hint: `Name it ${Object.keys(FORMAT_BY_EXTENSION).join(', ')}, or pass { format: 'ndjson' }, 'json' or 'csv'.`,
-    });
+  const { schema, decimalMark, dateOrder } = options;
+  const type: Type = schema ? inputTypeOf(schema) : { kind: 'json' };
+  const parse = schema ? schemaParser(schema) : (value: unknown) => value as T;
+  const encoding = new Encoding(options.encoding);
+  const readJson = jsonReader(type, { mark: decimalMark ?? 'likely-point', dateOrder });
+  const formats = {
+    csv: csvFormats(type, options),
+    json: (head: Units, _: boolean, lines: Lines) => jsonFormat(head, lines, readJson),
+    ndjson: (_head: Units, _: boolean, lines: Lines) => ndjsonFormat(lines, readJson),
   };
 
   return (path, from) => {
-    const format = located(path, 0, () => formatOf(path));
-    if (from) checkUnchanged(path, from, format);
-    let position = from && from.bytes >= format.start.bytes ? from : format.start;
-    return {
-      read(size = BLOCK_BYTES) {
-        const { bytes: offset, lines: firstLine } = position;
-        const block = located(path, firstLine, () => readBlock(path, offset, size, format));
-        if (block.bytes === 0) return undefined;
-        const bytes = offset + block.bytes;
-        const next = { bytes, lines: firstLine + block.lines, checksum: fingerprint(path, bytes) };
-        position = next;
-        const where = (index: number) => place(path, firstLine + block.lineOf(index));
-        const at = (index: number) => {
-          try {
-            const value = block.at(index);
-            return value === undefined ? value : parse(value);
-          } catch (error) {
-            throw error instanceof Unreadable ? badInput(where(index), error) : error;
-          }
-        };
-        return { position: next, records: { length: block.length, at }, where };
-      },
-    };
+    const formatFor = formats[options.format ?? formatByName(path) ?? refuseName(path)];
+    return withEnoughBytes(path, 0, BLOCK_BYTES, (size) => {
+      const { bytes, isLast } = readRange(path, 0, size);
+      const head = encoding.units(bytes);
+      const format = formatFor(head, isLast, new Lines(head, encoding));
+      return format && new OpenFile(path, encoding, format, parse, bytes, from);
+    });
   };
 }
 
-function readBlock(path: string, offset: number, firstSize: number, format: RecordFormat): Block {
-  for (let size = firstSize; size <= MAX_RECORD_BYTES; size *= 4) {
-    const { bytes, isLast } = readRange(path, offset, size);
-    const block = format.parse(bytes, isLast);
-    if (block.bytes > 0 || isLast) return block;
+class OpenFile<T> implements RecordFile<T> {
+  private readonly file: GrowingFile;
+  private readonly start: FilePosition;
+  private position: FilePosition;
+
+  constructor(
+    private readonly path: string,
+    private readonly encoding: Encoding,
+    private readonly format: RecordFormat,
+    private readonly parse: (value: unknown) => T,
+    head: Buffer,
+    from: FilePosition | undefined,
+  ) {
+    const { units, lines } = format.header;
+    this.file = new GrowingFile(path, head);
+    this.start = { ...this.file.placeIn(head, units * encoding.unitBytes), lines };
+    if (from) this.file.readFrom(from, 0); // refuses a changed file at once
+    this.position = from && from.bytes > this.start.bytes ? from : this.start;
   }
-  throw new Unreadable(
-    `a record is larger than ${MAX_RECORD_BYTES >> 20} MB`,
-    'Check for a quote or bracket that is never closed, and that the file has the format that its name says.',
-  );
-}
 
-function readRange(path: string, offset: number, size: number): { bytes: Buffer; isLast: boolean } {
-  return io('read', path, () => {
-    const descriptor = openSync(path, 'r');
-    try {
-      const left = Math.max(0, fstatSync(descriptor).size - offset);
-      const bytes = Buffer.allocUnsafe(Math.min(size, left));
-      return { bytes: bytes.subarray(0, readSync(descriptor, bytes, 0, bytes.length, offset)), isLast: left <= size };
-    } finally {
-      closeSync(descriptor);
-    }
-  });
-}
-
-function fingerprint(path: string, end: number): number {
-  const size = Math.min(FINGERPRINT_BYTES, end);
-  return crc32(readRange(path, end - size, size).bytes, crc32(readRange(path, 0, size).bytes));
-}
-
-function checkUnchanged(path: string, from: FilePosition, format: RecordFormat): void {
-  const hint = 'A file may only grow between runs. Put back what was read, and bring new records in a new file.';
-  if (fingerprint(path, from.bytes) !== from.checksum) {
-    throw new DreyError('BAD_INPUT', `${path} has been cut or replaced since ${from.bytes} bytes of it were read.`, {
-      hint,
+  read(firstSize = BLOCK_BYTES): FileRecords<T> | undefined {
+    const { path, encoding, position } = this;
+    const { block, after } = withEnoughBytes(path, position.lines, firstSize, (size) => {
+      const { before, bytes, isLast, after } = this.file.readFrom(position, size - (size % encoding.unitBytes));
+      const input = encoding.units(bytes);
+      this.checkLineEnd(encoding.units(before).at(-1), input[0]);
+      const block = this.format.parse(input, isLast);
+      return block.units > 0 || isLast ? { block, after } : undefined;
     });
+    if (block.units === 0) return undefined;
+    this.position = { ...after(block.units * encoding.unitBytes), lines: position.lines + block.lines };
+    const where = (index: number) => place(path, position.lines + block.lineOf(index));
+    const at = (index: number) => {
+      try {
+        const value = block.at(index);
+        return value === undefined ? value : this.parse(value);
+      } catch (error) {
+        throw error instanceof Unreadable ? badInput(where(index), error) : error;
+      }
+    };
+    return { position: this.position, records: { length: block.length, at }, where };
   }
-  const around = readRange(path, Math.max(0, from.bytes - 1), 2).bytes;
-  if (format.isLineBased && around.length === 2 && !around.includes(LF) && !around.includes(CR)) {
-    throw new DreyError(
-      'BAD_INPUT',
-      `${place(path, from.lines)}: the line has grown since it was read as the file's last.`,
-      { hint },
-    );
+
+  /** A last line with no line end may have been only half written when it was read. */
+  private checkLineEnd(before: number | undefined, after: number | undefined): void {
+    if (!this.format.isLineBased || this.position === this.start) return;
+    if ([before, after].some((unit) => unit === undefined || unit === LF || unit === CR)) return;
+    throw new Unreadable("the line has grown since it was read as the file's last", ONLY_GROWS);
   }
+}
+
+/** Offers `attempt` ever more of a file, until it has enough to give a result. Adds the place to its errors. */
+function withEnoughBytes<R>(
+  path: string,
+  line: number,
+  firstSize: number,
+  attempt: (size: number) => R | undefined,
+): R {
+  try {
+    for (let size = firstSize; ; size = Math.min(4 * size, MAX_RECORD_BYTES)) {
+      const result = attempt(size);
+      if (result !== undefined) return result;
+      if (size >= MAX_RECORD_BYTES) {
+        throw new Unreadable(
+          `a record is larger than ${MAX_RECORD_BYTES >> 20} MB`,
+          'Check for a quote or bracket that is never closed, and that the file has the format that its name says.',
+        );
+      }
+    }
+  } catch (error) {
+    throw error instanceof Unreadable ? badInput(place(path, line + (error.line ?? 0)), error) : error;
+  }
+}
+
+function refuseName(path: string): never {
+  throw new DreyError('BAD_INPUT', `Cannot tell the format of ${path} from its name.`, {
+    hint: `Name it ${EXTENSIONS}, or pass { format: 'ndjson' }, 'json' or 'csv'.`,
+  });
 }
 
 const place = (path: string, line: number) => `${path}, line ${line + 1}`;
 
 function badInput(where: string, { message, hint }: Unreadable): DreyError {
   return new DreyError('BAD_INPUT', `${where}: ${message}.`, { hint });
-}
-
-function located<T>(path: string, firstLine: number, operation: () => T): T {
-  try {
-    return operation();
-  } catch (error) {
-    throw error instanceof Unreadable ? badInput(place(path, firstLine + (error.line ?? 0)), error) : error;
-  }
 }

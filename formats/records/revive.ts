@@ -1,37 +1,33 @@
 // Turns what JSON or a cell of text can say into what a schema expects. A value that cannot be turned is left as it
 // is, for the schema to refuse.
 import { isLosslessNumber, isSafeNumber, LosslessNumber, parse } from 'lossless-json';
-import { z } from 'zod';
 import { Code, property } from '../../core/codegen.ts';
 import { messageOf, show } from '../../core/errors.ts';
 import { withScale } from '../../core/schema/decimal.ts';
 import { isPlainObject, mapValues } from '../../core/schema/json.ts';
 import { baseOf, mayBeAbsent, type ObjectType, someType, type Type, tagsOf } from '../../core/schema/types.ts';
-import { fromEpoch, parseDate } from './dates.ts';
-import { type RecordOptions, Unreadable } from './format.ts';
-import { plainNumber } from './numbers.ts';
+import { checkEpoch, parseDate } from './dates.ts';
+import { type DateOrder, Unreadable } from './format.ts';
+import { looseName } from './names.ts';
+import { type KnownMark, plainNumber } from './numbers.ts';
 
 export type Revive<From = unknown> = (value: From) => unknown;
-type Dialect = Pick<RecordOptions, 'dateOrder' | 'decimalMark'>;
+
+/** How a file spells its values. */
+export interface Dialect {
+  readonly mark: KnownMark;
+  readonly dateOrder?: DateOrder;
+}
 
 /** JSON without these has no integer, or no number at all, that a double would round. */
 const LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
 const LONG_NUMBER = /\d[\d.]{15}/;
-const MISSING = /^\s*(?:|null|na|n\/a|nan|none|-)\s*$/i;
+const WHOLE = /^-?\d+$/;
+const MISSING = /^\s*(?:|null|na|#?n\/a|nan|none|-)\s*$/i;
 const BOOLEANS = new Map([
   ...['true', 'yes', 'y', 't', '1'].map((word) => [word, true] as const),
   ...['false', 'no', 'n', 'f', '0'].map((word) => [word, false] as const),
 ]);
-
-/** Names match whatever their case, spaces and punctuation: `Order ID` is `order_id` is `orderId`. */
-export function looseName(name: string): string {
-  return (
-    name
-      .normalize('NFKC')
-      .toLowerCase()
-      .replace(/[^\p{L}\p{N}]/gu, '') || name
-  );
-}
 
 /** Parses JSON into what `type` expects, rounding no integer and no exact decimal on the way. */
 export function jsonReader(type: Type, dialect: Dialect): Revive<string> {
@@ -42,7 +38,13 @@ export function jsonReader(type: Type, dialect: Dialect): Revive<string> {
     try {
       value = JSON.parse(text);
     } catch (error) {
-      throw new Unreadable(`${show(text.trim())} is not JSON (${messageOf(error)})`);
+      const reason = messageOf(error)
+        .replace(/ is not valid JSON$/, '')
+        .replace(/\s+/g, ' ');
+      throw new Unreadable(
+        `${show(text.replace(/\s+/g, ' '))} is not JSON (${reason})`,
+        'Correct or remove that record.',
+      );
     }
     if (!longNumber.test(text)) return revive(value);
     const exact = parse(text, null, {
@@ -55,41 +57,47 @@ export function jsonReader(type: Type, dialect: Dialect): Revive<string> {
 
 /** A long number that no schema has claimed becomes a bigint if it is whole. */
 function settle(value: unknown): unknown {
-  if (isLosslessNumber(value)) return /^-?\d+$/.test(value.value) ? BigInt(value.value) : Number(value.value);
+  if (isLosslessNumber(value)) return WHOLE.test(value.value) ? BigInt(value.value) : Number(value.value);
   if (Array.isArray(value)) return value.map(settle);
   return isPlainObject(value) ? mapValues(value, settle) : value;
 }
 
 function fromJson(type: Type, dialect: Dialect): Revive {
   const part = (partType: Type) => fromJson(partType, dialect);
-  const isNumber = (value: unknown) => typeof value === 'number' || isLosslessNumber(value);
   const ifArray =
     (convert: (array: unknown[]) => unknown): Revive =>
     (value) =>
       Array.isArray(value) ? convert(value) : value;
   switch (type.kind) {
+    case 'boolean':
+    case 'bytes':
+      return unquoted(type, dialect, (value) => value);
     case 'float64':
-      return (value) => (typeof value === 'object' && isLosslessNumber(value) ? Number(value.value) : value);
+    case 'int32':
+    case 'uint32':
+    case 'int53':
+      return unquoted(type, dialect, (value) =>
+        typeof value === 'object' && isLosslessNumber(value) ? Number(value.value) : value,
+      );
     case 'int64':
     case 'uint64':
     case 'decimal': {
-      const fromCell = fromText(type, { decimalMark: '.' });
-      return (value) => (isNumber(value) || typeof value === 'string' ? fromCell(String(value)) : value);
+      const exact = fromText(type, { mark: '.' });
+      return unquoted(type, dialect, (value) =>
+        typeof value === 'number' || isLosslessNumber(value) ? exact(String(value)) : value,
+      );
     }
     case 'date':
-    case 'bytes': {
-      const fromCell = fromText(type, dialect);
-      return (value) =>
-        typeof value === 'string'
-          ? fromCell(value)
-          : type.kind === 'date' && typeof value === 'number'
-            ? fromEpoch(value)
-            : value;
-    }
+      return unquoted(type, dialect, (value) =>
+        typeof value === 'number' || isLosslessNumber(value) ? new Date(checkEpoch(Number(String(value)))) : value,
+      );
     case 'maybe': {
       const inner = part(type.inner);
-      return (value) =>
-        value != null ? inner(value) : type.nullable && (value === null || !type.optional) ? null : undefined;
+      const canBeEmpty = ['string', 'bytes', 'enum'].includes(type.inner.kind);
+      return (value) => {
+        if (value != null && (canBeEmpty || typeof value !== 'string' || !MISSING.test(value))) return inner(value);
+        return type.nullable && (value !== undefined || !type.optional) ? null : undefined;
+      };
     }
     case 'object':
       return objectFromJson(type, dialect);
@@ -127,15 +135,18 @@ function fromJson(type: Type, dialect: Dialect): Revive {
   }
 }
 
+/** Reads a JSON string as a cell would be read, and anything else with `other`. */
+function unquoted(type: Type, dialect: Dialect, other: Revive): Revive {
+  const fromCell = fromText(type, dialect);
+  return (value) => (typeof value === 'string' ? fromCell(value) : other(value));
+}
+
 /** Changes the object in place: it has just been parsed, and belongs to no one yet. */
 function objectFromJson({ fields }: ObjectType, dialect: Dialect): Revive {
   const names = new Set(fields.map(({ name }) => name));
-  const seen = new Map<string, string>(); // looseName is slow, and files repeat their keys
   const takeAlias = (object: Record<string, unknown>, wanted: string) => {
     for (const key in object) {
-      if (names.has(key)) continue;
-      if (!seen.has(key) && seen.size < 1000) seen.set(key, looseName(key));
-      if ((seen.get(key) ?? looseName(key)) !== wanted) continue;
+      if (names.has(key) || looseName(key) !== wanted) continue;
       const value = object[key];
       delete object[key];
       return value;
@@ -169,10 +180,12 @@ export function inField<From>(name: string, revive: Revive<From>): Revive<From> 
 
 /** Reads a CSV cell or a parameter. */
 export function fromText(type: Type, dialect: Dialect): Revive<string> {
+  // In a whole number, 1,234 can only be above a thousand.
+  const mark = dialect.mark === 'likely-point' && type.kind.includes('int') ? '.' : dialect.mark;
   const number =
     (convert: (plain: string) => unknown): Revive<string> =>
     (text) => {
-      const plain = plainNumber(text, dialect.decimalMark);
+      const plain = plainNumber(text, mark);
       return plain === undefined ? text : convert(plain);
     };
   switch (type.kind) {
@@ -186,13 +199,16 @@ export function fromText(type: Type, dialect: Dialect): Revive<string> {
       return number(Number);
     case 'int64':
     case 'uint64':
-      return number((plain) => (/^-?\d+$/.test(withScale(plain, 0)) ? BigInt(withScale(plain, 0)) : plain));
+      return number((plain) => {
+        const whole = WHOLE.test(plain) ? plain : withScale(plain, 0);
+        return WHOLE.test(whole) ? BigInt(whole) : plain;
+      });
     case 'decimal':
       return number(String);
     case 'boolean':
       return (text) => BOOLEANS.get(text.trim().toLowerCase()) ?? text;
     case 'date':
-      return (text) => parseDate(text.trim(), dialect.dateOrder) ?? text;
+      return (text) => parseDate(text, dialect.dateOrder) ?? text;
     case 'bytes':
       return (text) => (/^[\w+/-]*={0,2}$/.test(text) ? new Uint8Array(Buffer.from(text, 'base64')) : text);
     case 'enum': {
@@ -206,7 +222,7 @@ export function fromText(type: Type, dialect: Dialect): Revive<string> {
       const inner = fromText(type.inner, dialect);
       const words: readonly unknown[] = type.inner.kind === 'enum' ? type.inner.members : [];
       const isMissing = (text: string) =>
-        type.inner.kind === 'string' ? text === '' : MISSING.test(text) && !words.includes(text);
+        type.inner.kind === 'string' ? text === '' : MISSING.test(text) && !words.includes(inner(text));
       return (text) => (!isMissing(text) ? inner(text) : mayBeAbsent(type) ? undefined : null);
     }
     default:
@@ -215,21 +231,6 @@ export function fromText(type: Type, dialect: Dialect): Revive<string> {
 }
 
 /** V8 makes a long slice point into its parent, so a cell kept in state would keep its whole block alive. */
-export function ownCopy(text: string): string {
+function ownCopy(text: string): string {
   return text.length < 13 ? text : ` ${text}`.slice(1);
-}
-
-/** Parses with a schema, and words the first few of its complaints. */
-export function schemaParser<T>(schema: z.ZodType<T>): (value: unknown) => T {
-  const fast = z.compile(schema);
-  return (value) => {
-    const result = fast.safeParse(value);
-    if (result.success) return result.data;
-    const problems = result.error.issues.slice(0, 3).map(({ path, message }) => {
-      const found = path.reduce((parent, key) => (parent as Record<PropertyKey, unknown> | undefined)?.[key], value);
-      const subject = path.length === 0 ? 'the record' : `field "${z.core.toDotPath(path)}"`;
-      return found === undefined ? `${subject} is missing` : `${subject} is ${show(found)} (${message})`;
-    });
-    throw new Unreadable(problems.join('; '));
-  };
 }

@@ -58,12 +58,25 @@ const NEEDS_QUOTES = /[",\r\n]|^$|^ | $/;
 
 function csvCell(text: string): string {
   const inert = FORMULA.test(text) ? `'${text}` : text;
-  return NEEDS_QUOTES.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
+  return NEEDS_QUOTES.test(inert) ? `"${doubleQuotes(inert)}"` : inert;
+}
+
+const QUOTE = 0x22;
+
+/** Where quotes are as many as in JSON, this is faster than `replaceAll`. */
+function doubleQuotes(text: string): string {
+  const bytes = Buffer.from(text);
+  const doubled = Buffer.allocUnsafe(2 * bytes.length);
+  let end = 0;
+  for (let at = 0; at < bytes.length; at++) {
+    if ((doubled[end++] = bytes[at]!) === QUOTE) doubled[end++] = QUOTE;
+  }
+  return doubled.toString('utf8', 0, end);
 }
 
 /** Cells for a column of structs, lists or maps. JSON has no line break, so all their quotes are doubled in one go. */
 function nestedCsvCells(values: readonly unknown[]): string[] {
-  const texts = values.map(jsonText).join('\n').replaceAll('"', '""').split('\n');
+  const texts = doubleQuotes(values.map(jsonText).join('\n')).split('\n');
   return texts.map((text, row) => (values[row] === null ? '' : `"${text}"`));
 }
 

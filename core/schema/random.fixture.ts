@@ -11,7 +11,7 @@ export function runs(numRuns) {
 }
 
 const FEW = { maxLength: 3 };
-const isAlike = (a, b) => isDeepStrictEqual(a, b) || (a instanceof Box && a.content === b.content);
+const isAlike = (a, b) => isDeepStrictEqual(a, b) || (a instanceof Box && b instanceof Box && a.content === b.content);
 const same = (value) => value;
 const shape = (name, schema, values, inSql = same) => ({
   name,

@@ -53,6 +53,7 @@ const NO_STATEMENT = /^(?:[\s;]|--[^\n]*(?![^\n])|\/\*(?:[^*]|\*(?!\/))*\*\/)*$/
 const HINTS = Object.entries({
   'Permission Error': 'To let a query use local files, pass --allow-files (allowFiles in a program).',
   'Out of Memory': 'Raise the limit with --memory-limit (memoryLimit in a program).',
+  'Binder Error: Can only': 'A savepoint is read-only. To change a copy of a table, begin with CREATE TABLE … AS.',
   'Binder Error': 'DESCRIBE followed by a table lists its columns. The fields of a value are read as value.field.',
   'Parser Error': "The dialect is DuckDB's. Put a name in double quotes if it is a keyword or has odd characters.",
   'Conversion Error': 'TRY_CAST gives NULL for a value that cannot be converted.',

@@ -5,7 +5,7 @@ import { randomBytes } from 'node:crypto';
 import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { DreyError, quoteAll } from '../../core/errors.ts';
-import { jsonText } from '../../formats/json-text.ts';
+import { jsonLine } from '../../formats/records/json-line.ts';
 import type { FileWriter, Storage } from '../../formats/storage.ts';
 import type { TransactionContext, TransactionWriter, TwoPhaseSink } from '../api/connectors.ts';
 import { checkPath } from './options.ts';
@@ -112,7 +112,7 @@ class PartWriter implements TransactionWriter<unknown, Pending> {
   }
 
   write(value: unknown): void {
-    this.buffer += `${jsonText(value)}\n`;
+    this.buffer += jsonLine(value);
     if (this.buffer.length >= BUFFER_LENGTH) this.flush();
   }
 

@@ -3,23 +3,40 @@ export { z } from 'zod';
 export { DreyError, type ErrorCode } from './core/errors.ts';
 export { bytes, decimal } from './core/schema/scalars.ts';
 export {
+  aggregatingState,
+  broadcastState,
   listState,
   type Migrator,
   mapState,
   migrator,
+  operatorListState,
+  reducingState,
   type StateDescriptor,
   type StateOptions,
+  unionListState,
+  type VersionOptions,
   valueState,
 } from './core/state/descriptors.ts';
+export type { Aggregation, ReduceFunction } from './core/state/fold.ts';
 export type * from './core/state/handles.ts';
 export type { TtlOptions } from './core/state/ttl.ts';
 export type { Duration } from './core/time.ts';
+export type * from './engine/api/async.ts';
+export type * from './engine/api/connected-streams.ts';
 export type * from './engine/api/connectors.ts';
 export type * from './engine/api/functions.ts';
 export { defineJob, type Job, type JobDefinition, type JobOptions } from './engine/api/job.ts';
-export type { DataStream, KeyedStream } from './engine/api/streams.ts';
+export { type FailedRecord, type OutputTag, outputTag } from './engine/api/output-tag.ts';
+export type { BroadcastVariable, CachedFile, Logger, LogLevel, LogLine } from './engine/api/runtime-context.ts';
+export type { BroadcastStream, DataStream, KeyedStream } from './engine/api/streams.ts';
+export type { WindowedStream } from './engine/api/windowed-stream.ts';
+export type * from './engine/api/windows.ts';
 export { fileSink } from './engine/connectors/file-sink.ts';
 export { type FileSourceOptions, fileSource } from './engine/connectors/file-source.ts';
 export { type GeneratorOptions, generatorSource } from './engine/connectors/generator-source.ts';
 export { loadJob } from './engine/load-job.ts';
+export type { Counter, Histogram, Meter } from './engine/metrics/instruments.ts';
+export type { Metric, MetricGroup } from './engine/metrics/metric-group.ts';
 export { type RunOptions, type RunProgress, type RunSummary, runJob } from './engine/run-job.ts';
+export type { SourceStatus } from './engine/runtime/sources.ts';
+export { countWindow, session, sliding, tumbling, type WindowAssigner } from './engine/windows/assigners.ts';

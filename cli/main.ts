@@ -2,6 +2,7 @@
 // Each command loads what it needs only when it runs, so that the others, and --help, start at once.
 import { createRequire } from 'node:module';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { LOG_LEVELS } from '../engine/api/runtime-context.ts';
 import { reportError } from './terminal.ts';
 
 const EXIT = { done: 0, failed: 1, wrongUsage: 2 };
@@ -38,6 +39,9 @@ program
   .option('--drop <uid[.state]>', 'with --from: leave this saved state behind (repeatable)', collect)
   .option('--allow-drained', 'with --from: accept a savepoint that was drained')
   .option('--rewind-output', 'with --from: remove output that was written after the savepoint')
+  .option('--checkpoint-dir <folder>', 'where jobs keep their own files, such as late records (default: .drey)', folder)
+  .addOption(new Option('--log-level <level>', 'the least that is logged (default: info)').choices(LOG_LEVELS))
+  .option('--metrics <file>', 'append all metrics as NDJSON, every ten seconds and at the end', folder)
   .addHelpText(
     'after',
     example(

@@ -10,8 +10,9 @@ export const MAX_TIME = 8.64e15;
 /** Whole milliseconds. `what` names the option in the error. */
 export function toMillis(duration: Duration, what: string, least = 0): number {
   const millis = typeof duration === 'string' && duration !== '' ? ms(duration as ms.StringValue) : duration;
-  if (typeof millis !== 'number' || !(millis >= least && millis <= MAX_TIME)) {
-    throw new DreyError('INVALID_JOB', `${what} is ${show(duration)}, not a duration of at least ${least} ms.`, {
+  if (typeof millis !== 'number' || !(millis >= least && Math.abs(millis) <= MAX_TIME)) {
+    const bound = least === -Infinity ? '' : ` of at least ${least} ms`;
+    throw new DreyError('INVALID_JOB', `${what} is ${show(duration)}, not a duration${bound}.`, {
       hint: "Write milliseconds, or a number and one unit, such as '90s', '5m' or '7d'.",
     });
   }

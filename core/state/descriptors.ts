@@ -5,7 +5,8 @@ import type { StateInfo } from '../savepoint/model.ts';
 import { typeOf } from '../schema/from-zod.ts';
 import type { Type } from '../schema/types.ts';
 import type { Duration } from '../time.ts';
-import type { ListState, MapState, ValueState } from './handles.ts';
+import { type Aggregation, aggregating, type Fold, type ReduceFunction, reducing } from './fold.ts';
+import type { AggregatingState, BroadcastState, ListState, MapState, ReducingState, ValueState } from './handles.ts';
 import { type TtlOptions, toTtl } from './ttl.ts';
 
 /** Turns a value of one version into a value of the next. */
@@ -30,6 +31,7 @@ declare const handle: unique symbol;
 /** Declares a state. A function that lists it is given a `Handle` by the same name. */
 export interface StateDescriptor<Handle = unknown> extends Omit<StateInfo, 'name'> {
   readonly migrators: Readonly<Record<number, Migrator>>;
+  readonly fold?: Fold;
   readonly [handle]?: Handle;
 }
 
@@ -58,6 +60,49 @@ export function mapState<K, V>(
   return { ...describeState('map', typeOf(value), options), mapKeyType: keyTypeOf(key) };
 }
 
+/** One value for each key, into which `reduce` folds each that is added. */
+export function reducingState<T>(
+  schema: z.ZodType<T>,
+  reduce: ReduceFunction<NoInfer<T>>,
+  options?: StateOptions,
+): StateDescriptor<ReducingState<T>> {
+  return { ...describeState('reducing', typeOf(schema), options), fold: reducing(reduce) };
+}
+
+/** One accumulator for each key. Without `result`, reading gives the accumulator. */
+export function aggregatingState<In, Accumulator, Out = Accumulator>(
+  aggregation: Aggregation<In, Accumulator> & { result?(accumulator: NoInfer<Accumulator>): Out },
+  options?: StateOptions,
+): StateDescriptor<AggregatingState<In, Out>> {
+  const type = typeOf(aggregation?.accumulator);
+  return { ...describeState('aggregating', type, options), fold: aggregating(aggregation, type) };
+}
+
+/** A list for each subtask, which needs no key. When the parallelism changes, the elements are dealt out again. */
+export function operatorListState<T>(schema: z.ZodType<T>, options?: VersionOptions): StateDescriptor<ListState<T>> {
+  return describeState('operator-list', typeOf(schema), options);
+}
+
+/** A list for each subtask. At a restore, every subtask gets the elements of all. */
+export function unionListState<T>(schema: z.ZodType<T>, options?: VersionOptions): StateDescriptor<ListState<T>> {
+  return describeState('operator-union', typeOf(schema), options);
+}
+
+/** One map that all subtasks hold alike. Only the broadcast side of a function writes it. */
+export function broadcastState<K, V>(
+  key: z.ZodType<K>,
+  value: z.ZodType<V>,
+  options?: StateOptions,
+): StateDescriptor<BroadcastState<K, V>> {
+  const descriptor = describeState<BroadcastState<K, V>>('broadcast', typeOf(value), options);
+  if (descriptor.ttl?.refreshOnRead) {
+    throw new DreyError('INVALID_JOB', 'Broadcast state cannot have refreshOnRead: its copies would come to differ.', {
+      hint: 'Send an entry again to keep it alive.',
+    });
+  }
+  return { ...descriptor, mapKeyType: keyTypeOf(key) };
+}
+
 /** `schema` is the old version's, and `migrate` gives the value of the version after it. */
 export function migrator<T>(schema: z.ZodType<T>, migrate: (value: T) => unknown): Migrator {
   return { type: typeOf(schema), migrate: migrate as Migrator['migrate'] };
@@ -83,6 +128,11 @@ export function describeState<Handle>(
   }
   if (!Number.isInteger(version) || version < 1 || version >= 2 ** 31) {
     throw new DreyError('INVALID_JOB', `A state's version is ${show(version)}.`, { hint: 'Count versions from 1.' });
+  }
+  if (ttl !== undefined && kind.startsWith('operator-')) {
+    throw new DreyError('INVALID_JOB', 'Operator list and union state cannot have a TTL.', {
+      hint: 'Remove old elements with update(), or use keyed state.',
+    });
   }
   return { kind, valueType, version, migrators: migrateFrom, ttl: ttl === undefined ? undefined : toTtl(ttl) };
 }

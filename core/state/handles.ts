@@ -33,3 +33,21 @@ export interface MapState<K, V> extends ReadonlyMapState<K, V> {
   remove(key: K): void;
   clear(): void;
 }
+
+/** Folds what is added into one value. `get` is undefined until something has been added. */
+export interface AggregatingState<In, Out> {
+  add(value: In): void;
+  get(): Out | undefined;
+  clear(): void;
+}
+
+export type ReducingState<T> = AggregatingState<T, T>;
+
+/** Values are frozen instead of copied, so reading a large one costs nothing. */
+export interface BroadcastState<K, V> extends MapState<K, V> {
+  readonly size: number;
+}
+
+export interface ReadonlyBroadcastState<K, V> extends ReadonlyMapState<K, V> {
+  readonly size: number;
+}

@@ -22,7 +22,13 @@ export function toTtl(option: Duration | TtlOptions): Ttl {
     clock = 'processing',
     refreshOnRead = false,
     returnExpired = false,
-  } = typeof option === 'object' ? option : ({ after: option } as TtlOptions);
+    ...unknown
+  } = typeof option === 'object' && option !== null ? option : ({ after: option } as TtlOptions);
+  for (const name in unknown) {
+    throw new DreyError('INVALID_JOB', `A TTL has no option "${name}".`, {
+      hint: 'Its options are after, clock, refreshOnRead and returnExpired.',
+    });
+  }
   if (clock !== 'processing' && clock !== 'event') {
     throw new DreyError('INVALID_JOB', `The TTL's clock is ${show(clock)}.`, {
       hint: "Write 'processing' or 'event'.",

@@ -11,12 +11,19 @@ export interface SourceBatch<T, Position> {
   /** An array will do. An undefined element is skipped. */
   readonly records: { readonly length: number; at(index: number): T | undefined };
   readonly position: Position;
+  /**
+   * Whether the split has now given all that it held when it was opened, which is what a broadcast's main input waits
+   * for. The default is whether the batch is empty.
+   */
+  readonly caughtUp?: boolean;
   /** Names a record's place in messages. */
   where?(index: number): string;
 }
 
 export interface SplitReader<T, Position> {
-  /** The next batch, or undefined at the split's end. While there is nothing to read, give a promise. */
+  /** Where a split that had no position begins, if that can change, as "the latest" does. It is saved at once. */
+  readonly start?: Position;
+  /** The next batch, or undefined at the split's end. With nothing to read yet, give a promise or an empty batch. */
   read(): Awaitable<SourceBatch<T, Position> | undefined>;
   close?(): unknown;
 }
@@ -31,8 +38,12 @@ export interface SplitContext {
 export interface Source<T, Position = unknown> {
   /** The schema of a position, which is saved for each split. */
   readonly position: z.ZodType<Position>;
+  /** The schema of the records, if they are known to fit one. Windows, joins and `mapAsync` store them by it. */
+  readonly schema?: z.ZodType<T>;
+  /** How often `splits` is asked again, to open new splits and close those that have gone. Such a source never ends. */
+  readonly discoverEvery?: Duration;
   /** The names of the splits. */
-  splits(): Awaitable<readonly string[]>;
+  splits(runtime: RuntimeContext): Awaitable<readonly string[]>;
   /** `position` is undefined for a split that has never been read. */
   open(split: string, position: Position | undefined, context: SplitContext): Awaitable<SplitReader<T, Position>>;
   /**
@@ -40,6 +51,8 @@ export interface Source<T, Position = unknown> {
    * opened in order of time, as the watermark reaches each, instead of all at once.
    */
   peek?(split: string, position: Position | undefined): Awaitable<SourceBatch<T, Position> | undefined>;
+  /** Called at the end, after the readers have been closed. */
+  close?(): unknown;
 }
 
 export interface WatermarkOptions<T> {
@@ -49,6 +62,8 @@ export interface WatermarkOptions<T> {
   readonly maxDelay?: Duration;
   /** A split that has had nothing to read for this long holds the watermark back no longer. */
   readonly idleAfter?: Duration;
+  /** A split that is further ahead of the slowest than this is paused. All sources that set it keep pace together. */
+  readonly maxDrift?: Duration;
   /** A timestamp further ahead of the clock than this is bad input. The default is a day. */
   readonly maxAhead?: Duration;
 }

@@ -1,20 +1,45 @@
 import type { z } from 'zod';
+import { checkPath } from '../connectors/options.ts';
 import { sourceNode } from '../operators/source.ts';
 import { checkFunction, failureIn } from '../runtime/failure.ts';
 import { checkName, Graph, invalidJob } from '../runtime/graph.ts';
+import { cachedFile, frozen, Resources } from '../runtime/resources.ts';
+import { broadcastWaits } from '../runtime/sources.ts';
 import type { Source, SourceOptions } from './connectors.ts';
+import type { BroadcastVariable, CachedFile } from './runtime-context.ts';
 import { DataStream } from './streams.ts';
+
+/** What a job's callback has asked for. */
+export class Plan {
+  readonly graph = new Graph();
+  readonly files = new Resources<CachedFile>('cached file', "job.cacheFile('name', path)");
+  readonly variables = new Resources<unknown>('broadcast variable', "job.broadcastVariable('name', () => value)");
+}
 
 /** What a job's callback builds its streams from. */
 export class Job<Params = unknown> {
   constructor(
-    private readonly graph: Graph,
+    private readonly plan: Plan,
     readonly params: Params,
   ) {}
 
   source<T>(uid: string, source: Source<T>, options: SourceOptions<NoInfer<T>> = {}): DataStream<T> {
     checkName(uid, 'a uid', "job.source('uid', source)");
-    return DataStream.from(this.graph, this.graph.add(sourceNode(uid, source, options)));
+    const { graph } = this.plan;
+    return DataStream.from(graph, graph.add(sourceNode(uid, source, options)));
+  }
+
+  /** Reads a file when the job starts. Functions get it from `runtime.cachedFile(name)`. */
+  cacheFile(name: string, path: string | undefined): void {
+    checkName(name, "a cached file's name", "job.cacheFile('name', path)");
+    this.plan.files.register(name, () => cachedFile(checkPath(path, 'cacheFile')));
+  }
+
+  /** Loads a value when the job starts, and freezes it. Functions get it from `runtime.broadcastVariable(...)`. */
+  broadcastVariable<T>(name: string, load: () => T): BroadcastVariable<Awaited<T>> {
+    checkName(name, "a broadcast variable's name", "job.broadcastVariable('name', () => value)");
+    this.plan.variables.register(name, () => frozen(typeof load === 'function' ? load : () => load));
+    return { name };
   }
 }
 
@@ -32,16 +57,18 @@ export class JobDefinition {
   ) {}
 
   /** Runs the callback to find the job's operators. Nothing is read or written. */
-  plan(params: unknown): Graph {
-    const graph = new Graph();
+  plan(params: unknown): Plan {
+    const plan = new Plan();
     try {
-      this.build(new Job(graph, params as never));
+      this.build(new Job(plan, params as never));
     } catch (error) {
       throw failureIn(`job "${this.name}"`, error);
     }
-    if (graph.nodes.length === 0)
+    if (plan.graph.nodes.length === 0) {
       throw invalidJob(`Job "${this.name}" has no source.`, "Begin with job.source('uid', source).");
-    return graph;
+    }
+    broadcastWaits(plan.graph);
+    return plan;
   }
 }
 

@@ -26,6 +26,7 @@ export function fileSource<T = unknown>(
   const open = recordFiles(options);
   return {
     position: Position,
+    schema: options.schema,
     splits: () => findFiles(checkPath(pathOrGlob, 'fileSource'), options.format !== undefined),
     peek: (path, position) => open(path, position).read(PEEK_BYTES),
     open: (path, position) => open(path, position),

@@ -7,7 +7,7 @@ import { checkFunction } from '../runtime/failure.ts';
 import { demand } from './options.ts';
 
 export interface GeneratorOptions<T> {
-  /** How far each split counts. Infinity never ends. */
+  /** How far each split counts. Infinity never ends, and as a broadcast is waited for only until its first record. */
   readonly count: number;
   /** The record for `i`, or undefined for none. It is called again for the same `i` after a restore. */
   generate(i: number, split: number): T | undefined;
@@ -36,6 +36,7 @@ export function generatorSource<T>(options: GeneratorOptions<T>): Source<T, Posi
 
   return {
     position: Position,
+    schema,
     splits() {
       checkNumbers(count, splits, ratePerSecond);
       return Array.from({ length: splits }, (_, split) => String(split));
@@ -53,7 +54,7 @@ export function generatorSource<T>(options: GeneratorOptions<T>): Source<T, Posi
         const records = new Generated(options.generate, assertFits, next, length, Number(name));
         dueAt += length / perMillisecond;
         next += length;
-        return { records, position: { next } };
+        return { records, position: { next }, caughtUp: count === Infinity };
       };
       return { read };
     },

@@ -2,20 +2,25 @@ import { DreyError, show } from '../../core/errors.ts';
 import { formatDuration, formatTime, MAX_TIME, toMillis } from '../../core/time.ts';
 import type { SourceBatch, WatermarkOptions } from '../api/connectors.ts';
 import { checkFunction } from '../runtime/failure.ts';
+import { checkOptions } from '../runtime/graph.ts';
 
 /** A source's watermark options, checked. */
 export class EventTime {
   /** A watermark is this far behind the latest timestamp. */
   readonly lag: number;
   readonly idleAfter: number;
+  readonly maxDrift: number;
   private readonly maxAhead: number;
   private readonly select: (record: unknown) => number | Date;
 
-  constructor({ timestamp, maxDelay = 0, idleAfter, maxAhead = '1d' }: WatermarkOptions<unknown>) {
+  constructor(options: WatermarkOptions<unknown>) {
+    checkOptions('watermarks', options, ['timestamp', 'maxDelay', 'idleAfter', 'maxDrift', 'maxAhead']);
+    const { timestamp, maxDelay = 0, idleAfter, maxDrift, maxAhead = '1d' } = options;
     checkFunction(timestamp, 'watermarks.timestamp');
     this.select = timestamp;
     this.lag = toMillis(maxDelay, 'watermarks.maxDelay') + 1;
     this.idleAfter = idleAfter === undefined ? Infinity : toMillis(idleAfter, 'watermarks.idleAfter', 1);
+    this.maxDrift = maxDrift === undefined ? Infinity : toMillis(maxDrift, 'watermarks.maxDrift');
     this.maxAhead = maxAhead === Infinity ? Infinity : toMillis(maxAhead, 'watermarks.maxAhead');
   }
 
@@ -25,7 +30,12 @@ export class EventTime {
   }
 
   /** In whole milliseconds. `batch` and `index` are for the error. */
-  timestampOf(record: unknown, horizon: number, batch: SourceBatch<unknown, unknown>, index: number): number {
+  timestampOf(
+    record: unknown,
+    horizon: number,
+    batch: Pick<SourceBatch<unknown, unknown>, 'where'>,
+    index: number,
+  ): number {
     const given = this.select(record);
     const time = typeof given === 'number' ? given : given instanceof Date ? given.getTime() : Number.NaN;
     if (time <= horizon && time >= -MAX_TIME) return Math.floor(time);

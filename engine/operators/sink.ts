@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { show } from '../../core/errors.ts';
 import type { DeclaredState } from '../../core/savepoint/migration.ts';
@@ -7,6 +8,7 @@ import { compileCopyAny } from '../../core/schema/copy.ts';
 import { typeOf } from '../../core/schema/from-zod.ts';
 import { describeState } from '../../core/state/descriptors.ts';
 import type { Sink, TransactionContext, TransactionWriter, TwoPhaseSink } from '../api/connectors.ts';
+import { lateSink, pathStep } from '../connectors/late-sink.ts';
 import { failureIn, guarded, isPromise } from '../runtime/failure.ts';
 import { type Edge, invalidJob, type NodeSpec } from '../runtime/graph.ts';
 import type { Input, Operator, OperatorEnvironment, OperatorSnapshot } from '../runtime/operator.ts';
@@ -36,6 +38,20 @@ export function sinkNode<T>(uid: string, inputs: readonly Edge[], sink: Sink<T> 
     destination: twoPhase.destination,
     create: (environment) => new TwoPhaseSinkOperator(twoPhase, { lineage, pending }, environment),
   };
+}
+
+/** The sink for the late records of operator `owner`, when the job names no other place for them. */
+export function lateSinkNode(owner: string, inputs: readonly Edge[]): NodeSpec {
+  const nodeFor = (environment?: OperatorEnvironment) => {
+    const folderOf = ({ lineage }: TransactionContext) =>
+      resolve(environment!.workFolder, 'late', `${pathStep(owner)}-${lineage}`);
+    const onWrite = (folder: string) => {
+      const { lateOutput } = environment!;
+      lateOutput.set(owner, { uid: owner, folder, records: (lateOutput.get(owner)?.records ?? 0) + 1 });
+    };
+    return sinkNode(`${owner}-late`, inputs, lateSink(folderOf, onWrite));
+  };
+  return { ...nodeFor(), create: (environment) => nodeFor(environment).create(environment) };
 }
 
 /** Writes records one after another. While a write is under way, later ones wait and the sources pause. */

@@ -1,3 +1,4 @@
+import { copyAny } from '../../core/schema/copy.ts';
 import type { Source, SourceBatch, SplitReader } from '../api/connectors.ts';
 import { isPromise } from '../runtime/failure.ts';
 import type { OperatorEnvironment } from '../runtime/operator.ts';
@@ -7,47 +8,76 @@ const RETRY_MS = 10;
 
 type Batch = SourceBatch<unknown, unknown>;
 
-/** One split of a source: how far it has been read, and the read that is under way. */
+/** How far a split has been read. It outlives the split's reader. */
+export interface Progress {
+  position: unknown;
+  watermark: number;
+}
+
+/** One split that is being read, and the read that is under way. */
 export class Split {
   /** Its reader has said that there is no more. */
   hasEnded = false;
-  /** Since when it has been asked for records without giving any. */
-  silentSince = Infinity;
-  retryAt = 0;
+  isCaughtUp = false;
   private reader: SplitReader<unknown, unknown> | undefined;
   private ready: Batch | undefined;
   private pending: Promise<void> | undefined;
   private failure: { error: unknown } | undefined;
+  /** Since when it has been asked for records without giving any, and when it last was. */
+  private silentSince = Infinity;
+  private askedAt = -Infinity;
+  private retryAt = -Infinity;
   private readonly closing = new AbortController();
 
   constructor(
     readonly name: string,
-    public position: unknown,
-    public watermark: number,
+    readonly progress: Progress,
     private readonly source: Source<unknown>,
     private readonly environment: OperatorEnvironment,
   ) {}
 
-  get isWaiting(): boolean {
-    return this.pending !== undefined;
+  get watermark(): number {
+    return this.progress.watermark;
   }
 
-  /** A split with records waiting to be taken is never idle, however long they wait. */
+  /** When it is next worth asking, unless it wakes the run first. */
+  get nextTakeAt(): number {
+    return this.pending ? Infinity : this.retryAt;
+  }
+
+  /** Only a split that has been asked all that time can be idle: one with records waiting, or not asked, is not. */
   idleFrom(idleAfter: number): number {
-    return this.ready?.records.length ? Infinity : this.silentSince + idleAfter;
+    const from = this.silentSince + idleAfter;
+    return this.ready?.records.length || !(this.pending || this.askedAt >= from) ? Infinity : from;
+  }
+
+  async open(): Promise<void> {
+    this.begin();
+    await this.pending;
+    if (this.failure) throw this.failure.error;
   }
 
   /** The next batch, if there is one now. Otherwise the run is woken when there is. */
   take(now: number): Batch | undefined {
     if (this.failure) throw this.failure.error;
     if (!this.ready && !this.pending && !this.hasEnded && now >= this.retryAt) {
-      this.silentSince = Math.min(this.silentSince, now);
-      this.read();
+      this.silentSince = Math.min(this.silentSince, (this.askedAt = now));
+      if (!this.reader) this.begin();
+      if (this.reader) this.read(this.reader);
     }
     const batch = this.ready;
+    if (!batch) return undefined;
     this.ready = undefined;
-    if (batch?.records.length === 0) this.retryAt = now + RETRY_MS;
+    const isEmpty = batch.records.length === 0;
+    if (isEmpty) [this.askedAt, this.retryAt] = [now, now + RETRY_MS];
+    this.isCaughtUp ||= batch.caughtUp ?? isEmpty;
     return batch;
+  }
+
+  /** Notes that a batch has been emitted, of which `count` records were not skipped. */
+  passed(batch: Batch, count: number): void {
+    this.progress.position = copyAny(batch.position);
+    if (count > 0) this.silentSince = Infinity;
   }
 
   async close(): Promise<void> {
@@ -57,20 +87,20 @@ export class Split {
     await reader?.close?.();
   }
 
-  private read(): void {
-    if (this.reader) {
-      this.whenReady(this.reader.read(), (batch) => {
-        this.ready = batch;
-        this.hasEnded = batch === undefined;
-      });
-      return;
-    }
+  private begin(): void {
     const context = { runtime: this.environment.runtime, signal: this.closing.signal };
-    this.whenReady(this.source.open(this.name, this.position, context), (reader) => {
+    this.whenReady(this.source.open(this.name, copyAny(this.progress.position), context), (reader) => {
       this.reader = reader;
+      this.progress.position ??= copyAny(reader.start);
       if (this.closing.signal.aborted) this.close().catch(() => {}); // it opened too late for anyone to hear
     });
-    if (this.reader) this.read();
+  }
+
+  private read(reader: SplitReader<unknown, unknown>): void {
+    this.whenReady(reader.read(), (batch) => {
+      this.ready = batch;
+      this.hasEnded = batch === undefined;
+    });
   }
 
   private whenReady<T>(result: T | PromiseLike<T>, use: (value: T) => void): void {
@@ -79,7 +109,8 @@ export class Split {
       return;
     }
     this.pending = Promise.resolve(result as PromiseLike<T>)
-      .then(use, (error) => {
+      .then(use)
+      .catch((error) => {
         this.failure = { error };
       })
       .finally(() => {

@@ -68,6 +68,10 @@ export function notAwaited(name: string, result?: PromiseLike<unknown>): DreyErr
   );
 }
 
+export function refusePromise(result: unknown, name: string): void {
+  if (isPromise(result)) throw notAwaited(name, result);
+}
+
 /** Refuses, while the job is being defined, what is no function or is an `async` one. */
 export function checkFunction(value: unknown, name: string): void {
   if (typeof value !== 'function') throw invalidJob(`${name} is ${show(value)}.`, 'Pass a function.');

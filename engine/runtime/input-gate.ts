@@ -1,3 +1,4 @@
+import type { Counter } from '../metrics/instruments.ts';
 import type { Channel, RecordBatch, SenderStatus } from './batch.ts';
 import type { Operator } from './operator.ts';
 
@@ -15,6 +16,7 @@ export class InputGate {
   constructor(
     private readonly head: Operator,
     private readonly onWatermark: (time: number) => void,
+    private readonly recordsIn: Counter,
   ) {}
 
   /** A sender without event time does not hold time back. */
@@ -41,6 +43,7 @@ export class InputGate {
     const { length, records, timestamps, watermarks } = batch;
     const input = this.head.inputs[port]!;
     sender.status = 'active';
+    this.recordsIn.inc(length);
     this.head.prepare?.(batch);
     for (let index = 0; index < length; index++) {
       if (watermarks[index]! > sender.watermark) {
@@ -62,7 +65,8 @@ function mergedWatermark(senders: readonly Sender[]): number {
   let least = Infinity;
   let greatest = -Infinity;
   for (const { watermark, status, hasEventTime } of senders) {
-    if (status === 'active' && hasEventTime && watermark < least) least = watermark;
+    if (!hasEventTime) continue;
+    if (status === 'active' && watermark < least) least = watermark;
     if (watermark > greatest) greatest = watermark;
   }
   return Math.min(least, greatest);

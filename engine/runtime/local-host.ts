@@ -4,7 +4,8 @@ import type { Pipeline } from './pipeline.ts';
 
 /** How long the job may keep the event loop from promises, signals and timers. */
 const TURN_MS = 4;
-const LONGEST_SLEEP_MS = 2 ** 30;
+/** Even a job with nothing to do reports on itself this often. */
+const LONGEST_SLEEP_MS = 1000;
 
 /** Drives a pipeline on the calling thread: steps it while it has work, and sleeps while it has none. */
 export class LocalHost {

@@ -7,10 +7,10 @@ import type { Type } from '../../core/schema/types.ts';
 import { BATCH_SIZE, type Channel, RecordBatch, type SenderStatus } from './batch.ts';
 import { failureIn } from './failure.ts';
 import type { Route } from './graph.ts';
-import type { Emit, Output } from './operator.ts';
+import type { Emit } from './operator.ts';
 
 /** Where records leave a stage: it copies them into a batch, with their keys, and sends the batch when it is full. */
-export class Outlet implements Output {
+export class Outlet {
   readonly emit: Emit;
   readonly batch = new RecordBatch();
   time = -Infinity;
@@ -18,11 +18,11 @@ export class Outlet implements Output {
   constructor(
     private readonly channel: Channel,
     route: Route,
-    receiver: { readonly label: string; readonly keyType?: Type },
+    receiver: string,
   ) {
     const code = new Code();
     const [outlet, batch] = [code.ref(this), code.ref(this.batch)];
-    const place = `${route.kind === 'keyed' ? 'the keyBy before' : 'the input of'} ${receiver.label}`;
+    const place = `${route.kind === 'keyed' ? 'the keyBy before' : 'the input of'} ${receiver}`;
     const keyCode = (select: unknown, type: Type) => `
       const key = ${code.ref(select)}(record);
       const mismatch = ${code.ref(compileCheck(type))}(key);
@@ -34,7 +34,7 @@ export class Outlet implements Output {
       const index = ${batch}.length;
       try {
         ${batch}.records[index] = ${code.ref(compileCopyAny())}(record);
-        ${route.kind === 'keyed' ? keyCode(route.select, receiver.keyType!) : ''}
+        ${route.kind === 'keyed' ? keyCode(route.select, route.keyType) : ''}
       } catch (error) {
         throw ${code.ref(failureIn)}(${code.ref(place)}, error);
       }

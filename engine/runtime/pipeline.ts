@@ -1,61 +1,61 @@
 import { DEFAULT_MAX_PARALLELISM } from '../../core/keys/key-groups.ts';
 import type { OperatorInfo, StateDraft } from '../../core/savepoint/model.ts';
 import type { OperatorRestore } from '../../core/savepoint/restore-plan.ts';
+import type { RuntimeContext } from '../api/runtime-context.ts';
+import { type Metric, MetricGroup, MetricRegistry } from '../metrics/metric-group.ts';
+import { failureIn } from './failure.ts';
 import type { Graph, Node } from './graph.ts';
-import type { Operator, OperatorEnvironment, Output, RunEnvironment } from './operator.ts';
+import { createLogger } from './logger.ts';
+import type { Operator, OperatorEnvironment, OperatorSnapshot, Output, RunEnvironment } from './operator.ts';
+import { Outlet } from './outlet.ts';
+import { Sources } from './sources.ts';
 import { Stage, type StageWiring, startsStage } from './stage.ts';
+
+export type CreateOperator = (node: Node, environment: OperatorEnvironment) => Operator;
 
 /** All the stages of a job on one thread, connected directly. Whoever drives it decides when to step and to wait. */
 export class Pipeline {
+  readonly sources: Sources;
+  readonly operators = new Map<Node, Operator>();
   /** Each after those that feed it. */
   private readonly stages: Stage[] = [];
-  private readonly operators = new Map<Node, Operator>();
-  /** For each stage, the operators that its records can reach. */
-  private readonly downstream = new Map<Stage, Operator[]>();
+  private readonly registries: ReadonlyMap<Node, MetricRegistry>;
   private readonly opened: Operator[] = [];
 
   constructor(
     private readonly graph: Graph,
     private readonly run: RunEnvironment,
     private readonly restores: ReadonlyMap<string, OperatorRestore> = new Map(),
+    create: CreateOperator = (node, environment) => node.create(environment),
   ) {
+    this.registries = new Map(graph.nodes.map((node) => [node, new MetricRegistry(run.clock)]));
     const byHead = new Map<Node, Stage>();
     const wiring: StageWiring = {
-      consumers: (node) =>
-        graph.nodes.flatMap((to) => to.inputs.filter(({ from }) => from === node).map((edge) => ({ edge, to }))),
-      create: (node, output) => {
-        const operator = node.create(this.environmentFor(node, output));
-        this.operators.set(node, operator);
-        return operator;
+      graph,
+      metricsOf: (node) => this.builtInMetrics(node),
+      create: (node, output) => this.operators.set(node, create(node, this.environmentFor(node, output))).get(node)!,
+      connect: ({ port, from, route }, to) => {
+        const channel = byHead.get(to)!.gate!.addChannel(port, from.hasEventTime);
+        // The receiver's key type may be the route's with its fields in their saved order.
+        const keyType = this.layoutOf(to).keyType;
+        return new Outlet(channel, route.kind === 'keyed' && keyType ? { ...route, keyType } : route, to.label);
       },
-      connect: ({ port, from }, to) => ({
-        channel: byHead.get(to)!.gate.addChannel(port, from.hasEventTime),
-        receiver: { label: to.label, keyType: this.layoutOf(to).keyType },
-      }),
     };
     for (const head of graph.nodes.filter(startsStage).reverse()) {
-      const stage = new Stage(head, wiring);
-      byHead.set(head, stage);
-      this.stages.unshift(stage);
-      const reached = new Set([head]);
-      for (const node of reached) for (const { to } of wiring.consumers(node)) reached.add(to);
-      this.downstream.set(
-        stage,
-        Array.from(reached, (node) => this.operators.get(node)!),
-      );
+      byHead.set(head, new Stage(head, wiring));
+      this.stages.unshift(byHead.get(head)!);
     }
+    this.sources = new Sources(graph, this.operators);
   }
 
   get isFinished(): boolean {
     return this.stages.every((stage) => stage.isFinished);
   }
 
-  get recordsRead(): number {
-    return this.stages.reduce((sum, { source }) => sum + (source?.recordsRead ?? 0), 0);
-  }
-
   /** Opens the operators in the order in which the job names them. */
   async open(): Promise<void> {
+    await this.run.files.load();
+    await this.run.variables.load();
     for (const node of this.graph.nodes) {
       const operator = this.operators.get(node)!;
       this.opened.push(operator);
@@ -65,43 +65,36 @@ export class Pipeline {
 
   /** Afterwards no record is left between two stages. Says whether there was any work. */
   step(drains: boolean): boolean {
-    let worked = false;
-    for (const stage of this.stages) if (stage.step(this.mayRead(stage), drains)) worked = true;
+    let worked = this.sources.poll();
+    for (const stage of this.stages) if (stage.step(drains)) worked = true;
     return worked;
-  }
-
-  /** Treats every source as if it had reached its end. */
-  endInput(): void {
-    for (const { source } of this.stages) source?.end();
   }
 
   /** When `step` will next have work, unless the run is woken first. */
   nextStepAt(): number {
-    const polls = this.stages.map((stage) =>
-      stage.source && this.mayRead(stage) ? stage.source.nextPollAt() : Infinity,
-    );
-    return Math.min(
-      ...polls,
-      ...Array.from(this.operators.values(), (operator) => operator.nextStepAt?.() ?? Infinity),
-    );
+    return Math.min(this.sources.nextPollAt(), ...this.stages.map((stage) => stage.nextStepAt()));
   }
 
   /** No step may be taken until the drafts have been written. */
   snapshot(): Promise<OperatorInfo<StateDraft>[]> {
     const stateful = this.graph.nodes.filter((node) => node.uid !== undefined && this.operators.get(node)!.snapshot);
-    return Promise.all(
-      stateful.map(async (node) => {
-        const { watermark, states } = await this.operators.get(node)!.snapshot!();
-        return {
-          uid: node.uid!,
-          role: node.role,
-          parallelism: 1,
-          ...this.layoutOf(node),
-          watermark: Number.isFinite(watermark) ? watermark : undefined,
-          states,
-        };
-      }),
-    );
+    return Promise.all(stateful.map(async (node) => this.describe(node, await this.operators.get(node)!.snapshot!())));
+  }
+
+  describe(node: Node, { watermark, states }: OperatorSnapshot): OperatorInfo<StateDraft> {
+    const known = Number.isFinite(watermark) ? watermark : undefined;
+    return { uid: node.uid!, role: node.role, parallelism: 1, ...this.layoutOf(node), watermark: known, states };
+  }
+
+  /** This goes through all state, to measure it. */
+  metrics(): Metric[] {
+    return [...this.registries].flatMap(([{ uid, label }, registry]) => {
+      try {
+        return registry.read(uid ?? label, 0);
+      } catch (error) {
+        throw failureIn(`a gauge of ${label}`, error);
+      }
+    });
   }
 
   async commit(): Promise<void> {
@@ -111,13 +104,10 @@ export class Pipeline {
   /** Closes, in reverse order, every operator that was opened, and then throws the first failure if there was one. */
   async close(): Promise<void> {
     const failures: unknown[] = [];
-    for (const operator of this.opened.splice(0).reverse())
+    for (const operator of this.opened.splice(0).reverse()) {
       await operator.close?.().catch((error) => failures.push(error));
+    }
     if (failures.length > 0) throw failures[0];
-  }
-
-  private mayRead(stage: Stage): boolean {
-    return stage.source !== undefined && !this.downstream.get(stage)!.some((operator) => operator.isFull?.());
   }
 
   /** How keys map to groups. A restored operator keeps what it was saved with. */
@@ -129,18 +119,26 @@ export class Pipeline {
     };
   }
 
+  private builtInMetrics(node: Node): MetricGroup {
+    return new MetricGroup(this.registries.get(node)!).addGroup('drey');
+  }
+
   private environmentFor(node: Node, output: Output): OperatorEnvironment {
-    const { jobName, params } = this.run;
-    const uid = node.uid ?? node.label;
-    const runtime = { jobName, taskName: uid, subtaskIndex: 0, parallelism: 1, attempt: 0, params };
-    return {
-      ...this.run,
-      ...this.layoutOf(node),
-      uid,
-      label: node.label,
-      output,
-      runtime,
-      restore: this.restores.get(node.uid!),
+    const { jobName, params, clock, log, files, variables } = this.run;
+    const { label, hasEventTime, uid = label } = node;
+    const runtime: RuntimeContext = {
+      jobName,
+      taskName: uid,
+      subtaskIndex: 0,
+      parallelism: 1,
+      attempt: 0,
+      params,
+      logger: createLogger(log, clock, { job: jobName, operator: uid, subtask: 0 }),
+      metrics: new MetricGroup(this.registries.get(node)!),
+      cachedFile: (name) => files.get(name),
+      broadcastVariable: (variable) => variables.get(typeof variable === 'string' ? variable : variable?.name) as never,
     };
+    const own = { uid, label, hasEventTime, output, runtime, metrics: this.builtInMetrics(node) };
+    return { ...this.run, ...this.layoutOf(node), ...own, restore: this.restores.get(node.uid!) };
   }
 }

@@ -1,29 +1,28 @@
 import { Code } from '../../core/codegen.ts';
 import { compileCopyAny } from '../../core/schema/copy.ts';
-import type { Channel, SenderStatus } from './batch.ts';
-import type { Edge, Node } from './graph.ts';
+import type { Counter } from '../metrics/instruments.ts';
+import type { MetricGroup } from '../metrics/metric-group.ts';
+import type { SenderStatus } from './batch.ts';
+import type { Edge, Graph, Node } from './graph.ts';
 import { InputGate } from './input-gate.ts';
 import type { Emit, Operator, Output } from './operator.ts';
-import { Outlet } from './outlet.ts';
-
-/** The head of a stage that reads a source. */
-export interface SourceOperator extends Operator {
-  /** Emits some records, if it has any. */
-  poll(): boolean;
-  nextPollAt(): number;
-  status(): SenderStatus;
-  /** Reads no more. */
-  end(): void;
-  readonly recordsRead: number;
-}
+import type { Outlet } from './outlet.ts';
+import type { SourceOperator } from './sources.ts';
 
 /** What a host does for a stage while it is put together. */
 export interface StageWiring {
-  /** The edges that leave a node, each with the node that it enters. */
-  consumers(node: Node): readonly { edge: Edge; to: Node }[];
+  readonly graph: Graph;
+  metricsOf(node: Node): MetricGroup;
   create(node: Node, output: Output): Operator;
   /** The way into the stage that begins with `to`. */
-  connect(edge: Edge, to: Node): { channel: Channel; receiver: ConstructorParameters<typeof Outlet>[2] };
+  connect(edge: Edge, to: Node): Outlet;
+}
+
+/** One receiver of an operator's output. */
+interface Consumer extends Omit<Output, 'side'> {
+  readonly tag: string | undefined;
+  /** Absent where the receiver's own stage does the counting. */
+  readonly recordsIn?: Counter;
 }
 
 export function startsStage({ inputs }: Node): boolean {
@@ -32,10 +31,9 @@ export function startsStage({ inputs }: Node): boolean {
 
 /** A tree of operators that call each other directly: from a source or a shuffle, up to the next shuffles and sinks. */
 export class Stage {
+  readonly gate: InputGate | undefined;
   /** Each after the one that feeds it. */
-  readonly operators: Operator[] = [];
-  readonly source: SourceOperator | undefined;
-  readonly gate: InputGate;
+  private readonly operators: Operator[] = [];
   private readonly outlets: Outlet[] = [];
   private finishedOperators = 0;
 
@@ -44,8 +42,8 @@ export class Stage {
     private readonly wiring: StageWiring,
   ) {
     const { operator, watermark } = this.build(head);
-    this.source = head.inputs.length === 0 ? (operator as SourceOperator) : undefined;
-    this.gate = new InputGate(operator, watermark);
+    if (head.inputs.length > 0)
+      this.gate = new InputGate(operator, watermark, wiring.metricsOf(head).counter('recordsIn'));
   }
 
   get isFinished(): boolean {
@@ -53,10 +51,10 @@ export class Stage {
   }
 
   /** Does what is due and sends on all that came of it. `drains` says what the end of the input means. */
-  step(mayRead: boolean, drains: boolean): boolean {
-    let worked = mayRead && this.source?.poll() === true;
-    const input = (this.source ?? this.gate).status();
-    for (const operator of this.operators) if (operator.step?.()) worked = true;
+  step(drains: boolean): boolean {
+    const input = this.inputStatus();
+    let worked = false;
+    for (const operator of this.operators.slice(this.finishedOperators)) if (operator.step?.()) worked = true;
     while (input === 'ended' && !this.isFinished && !this.operators[this.finishedOperators]!.isBusy?.()) {
       if (drains) this.operators[this.finishedOperators]!.drain?.();
       this.finishedOperators++;
@@ -67,36 +65,62 @@ export class Stage {
     return worked;
   }
 
+  nextStepAt(): number {
+    return Math.min(
+      ...this.operators.slice(this.finishedOperators).map((operator) => operator.nextStepAt?.() ?? Infinity),
+    );
+  }
+
+  private inputStatus(): SenderStatus {
+    if (this.gate) return this.gate.status();
+    const source = this.operators[0] as SourceOperator;
+    return source.hasEnded() ? 'ended' : source.laggard() ? 'active' : 'idle';
+  }
+
   private build(node: Node): { operator: Operator; watermark: Output['watermark'] } {
     const position = this.operators.length++;
-    const outputs = this.wiring.consumers(node).map(({ edge, to }): Output => {
-      if (startsStage(to)) {
-        const { channel, receiver } = this.wiring.connect(edge, to);
-        const outlet = new Outlet(channel, edge.route, receiver);
-        this.outlets.push(outlet);
-        return { emit: outlet.emit, watermark: (time) => outlet.watermark(time) };
-      }
-      const { operator, watermark } = this.build(to);
-      return { emit: operator.inputs[0]!, watermark };
-    });
-    const output = {
-      emit: fanOut(outputs.map(({ emit }) => emit)),
-      watermark: toAll(outputs.map(({ watermark }) => watermark)),
-    };
+    const consumers = this.wiring.graph.consumers(node).map(({ edge, to }) => this.consumer(edge, to));
+    const output = outputTo(consumers, this.wiring.metricsOf(node).counter('recordsOut'));
     const operator = (this.operators[position] = this.wiring.create(node, output));
     return { operator, watermark: operator.watermark?.bind(operator) ?? output.watermark };
   }
+
+  private consumer(edge: Edge, to: Node): Consumer {
+    const tag = edge.tag?.name;
+    if (startsStage(to)) {
+      const outlet = this.wiring.connect(edge, to);
+      this.outlets.push(outlet);
+      return { tag, emit: outlet.emit, watermark: (time) => outlet.watermark(time) };
+    }
+    const recordsIn = this.wiring.metricsOf(to).counter('recordsIn');
+    const { operator, watermark } = this.build(to);
+    return { tag, emit: operator.inputs[0]!, watermark, recordsIn };
+  }
 }
 
-/** Every consumer but the last gets a copy, so that none sees another's changes. */
-function fanOut(consumers: readonly Emit[]): Emit {
-  if (consumers.length === 1) return consumers[0]!;
+function outputTo(consumers: readonly Consumer[], recordsOut: Counter): Output {
+  const emitTo = (tag: string | undefined) =>
+    fanOut(
+      consumers.filter((consumer) => consumer.tag === tag),
+      recordsOut,
+    );
+  const sides = new Map<string, Emit>();
+  return {
+    emit: emitTo(undefined),
+    side: (tag) => sides.get(tag) ?? sides.set(tag, emitTo(tag)).get(tag)!,
+    watermark: toAll(consumers.map(({ watermark }) => watermark)),
+  };
+}
+
+/** Every consumer but the last gets a copy, so that none sees another's changes. So does the last of a side output. */
+function fanOut(consumers: readonly Consumer[], recordsOut: Counter): Emit {
   const code = new Code();
-  const copy = code.ref(compileCopyAny());
-  const calls = consumers.map(
-    (emit, index) => `${code.ref(emit)}(${index < consumers.length - 1 ? `${copy}(record)` : 'record'}, timestamp);`,
-  );
-  return code.compile(`(record, timestamp) => { ${calls.join(' ')} }`);
+  const calls = consumers.map(({ emit, recordsIn, tag }, index) => {
+    const record =
+      index < consumers.length - 1 || tag !== undefined ? `${code.ref(compileCopyAny())}(record)` : 'record';
+    return `${recordsIn ? `${code.ref(recordsIn)}.count++;` : ''} ${code.ref(emit)}(${record}, timestamp);`;
+  });
+  return code.compile(`(record, timestamp) => { ${code.ref(recordsOut)}.count++; ${calls.join(' ')} }`);
 }
 
 function toAll(listeners: readonly Output['watermark'][]): Output['watermark'] {

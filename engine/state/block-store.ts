@@ -4,8 +4,9 @@ import { RowStore } from './store.ts';
 // What `heads` holds for each slot.
 const START = 0;
 const LENGTH = 1;
-const CAPACITY = 2;
-const HEAD = 3;
+const BLOCK = 2; // where the block starts, which is before the first row once rows have left its front
+const CAPACITY = 3;
+const HEAD = 4;
 
 /** State with many entries for a key. They lie together in a block of rows, whose size is a power of two. */
 export abstract class BlockStore extends RowStore {
@@ -17,10 +18,10 @@ export abstract class BlockStore extends RowStore {
   isEmpty(): boolean {
     const slot = this.scope.currentSlot();
     // One live entry settles it, and the last is the likeliest to be one.
-    const length = this.count(slot);
+    const length = this.lengthOf(slot);
     if (length > 0 && !this.expiry?.ttl.returnExpired && this.isExpired(this.rowOf(slot, length - 1)))
       this.expire(slot);
-    return this.count(slot) === 0;
+    return this.lengthOf(slot) === 0;
   }
 
   clear(): void {
@@ -34,6 +35,10 @@ export abstract class BlockStore extends RowStore {
   }
 
   count(slot: number): number {
+    return this.lengthOf(slot);
+  }
+
+  protected lengthOf(slot: number): number {
     return this.heads[HEAD * slot + LENGTH]!;
   }
 
@@ -54,7 +59,7 @@ export abstract class BlockStore extends RowStore {
 
   expire(slot: number): void {
     const start = this.rowOf(slot, 0);
-    const length = this.count(slot);
+    const length = this.lengthOf(slot);
     let kept = 0;
     for (let row = start; row < start + length; row++) {
       if (this.isExpired(row)) continue;
@@ -70,7 +75,7 @@ export abstract class BlockStore extends RowStore {
 
   /** Adds a row at the end of a slot's block, and gives it. */
   protected append(slot: number): number {
-    const length = this.count(slot);
+    const length = this.lengthOf(slot);
     this.resize(slot, length + 1);
     return this.rowOf(slot, length);
   }
@@ -81,20 +86,43 @@ export abstract class BlockStore extends RowStore {
     const { heads, rows } = this;
     const start = heads[head + START]!;
     const before = heads[head + LENGTH]!;
+    const block = heads[head + BLOCK]!;
     const capacity = heads[head + CAPACITY]!;
     heads[head + LENGTH] = length;
     if (length < before) rows.release(start + length, before - length);
-    if (length <= capacity && 4 * length > capacity) return;
+    if (start + length <= block + capacity && 4 * length > capacity) return;
 
-    const sizeClass = 32 - Math.clz32(length - 1);
+    // A block that is used as a queue gets room to spare, or it would move on every other append.
+    const sizeClass = 32 - Math.clz32((start > block ? length + (length >> 1) : length) - 1);
     heads[head + CAPACITY] = length === 0 ? 0 : 1 << sizeClass;
-    if (length > 0) {
-      const kept = Math.min(before, length);
-      heads[head + START] = this.allocate(sizeClass);
-      rows.move(start, heads[head + START]!, kept);
-      rows.release(start, kept);
+    heads[head + START] = heads[head + BLOCK] = length === 0 ? 0 : this.allocate(sizeClass);
+    const kept = Math.min(before, length);
+    rows.move(start, heads[head + START]!, kept);
+    rows.release(start, kept);
+    if (capacity > 0) this.free[31 - Math.clz32(capacity)]!.push(block);
+  }
+
+  /** Makes room for a row before `position`, and gives it. */
+  protected insertRow(slot: number, position: number): number {
+    const later = this.lengthOf(slot) - position;
+    this.append(slot);
+    const row = this.rowOf(slot, position);
+    if (later > 0) this.rows.move(row, row + 1, later);
+    return row;
+  }
+
+  /** Taking rows from the front moves none of the others. */
+  protected removeRows(slot: number, position: number, count: number): void {
+    const length = this.lengthOf(slot) - count;
+    const row = this.rowOf(slot, position);
+    if (position === 0) {
+      this.rows.release(row, count);
+      this.heads[HEAD * slot + START] = row + count;
+      this.heads[HEAD * slot + LENGTH] = length;
+    } else {
+      this.rows.move(row + count, row, length - position);
     }
-    if (capacity > 0) this.free[31 - Math.clz32(capacity)]!.push(start);
+    this.resize(slot, length);
   }
 
   protected rowsAt(slots: Int32Array, positions: Int32Array): Int32Array {
@@ -106,7 +134,7 @@ export abstract class BlockStore extends RowStore {
     const positions = new Int32Array(slots.length);
     for (let index = 0; index < slots.length; ) {
       const slot = slots[index]!;
-      let length = this.count(slot);
+      let length = this.lengthOf(slot);
       while (index < slots.length && slots[index] === slot) positions[index++] = length++;
       this.resize(slot, length);
     }

@@ -1,21 +1,26 @@
 import { type KeyCodec, keyCodec } from '../../core/keys/key-codec.ts';
 import { KeyTable, type SlotOwner } from '../../core/keys/key-table.ts';
 import type { KeyList } from '../../core/keys/words.ts';
-import { type Chunk, type StateDraft, type StateInfo, total } from '../../core/savepoint/model.ts';
+import { type Chunk, type StateDraft, total } from '../../core/savepoint/model.ts';
 import type { Type } from '../../core/schema/types.ts';
+import { AggregatingStore } from './aggregating-store.ts';
 import { KeyedBatcher } from './keyed-batcher.ts';
 import { ListStore } from './list-store.ts';
 import { MapStore } from './map-store.ts';
 import { NO_SLOT, type Scope } from './scope.ts';
-import type { KeyedStore } from './store.ts';
+import type { KeyedStore, State, StateSize } from './store.ts';
 import { TimerStore } from './timer-store.ts';
 import { ValueStore } from './value-store.ts';
+import { WindowListStore } from './window-list-store.ts';
+import { WindowFoldStore } from './window-store.ts';
 
-const STORES: Partial<Record<StateInfo['kind'], new (info: StateInfo, scope: Scope) => KeyedStore>> = {
-  value: ValueStore,
-  list: ListStore,
-  map: MapStore,
-};
+function storeFor(state: State, scope: Scope): KeyedStore {
+  if (state.windowed)
+    return state.kind === 'list' ? new WindowListStore(state, scope) : new WindowFoldStore(state, scope);
+  if (state.fold) return new AggregatingStore(state, scope);
+  if (state.kind === 'value') return new ValueStore(state, scope);
+  return state.kind === 'list' ? new ListStore(state, scope) : new MapStore(state, scope);
+}
 
 /** All the keyed state and timers of one operator, in memory. */
 export class KeyedBackend implements SlotOwner {
@@ -29,17 +34,13 @@ export class KeyedBackend implements SlotOwner {
 
   constructor(
     keyType: Type,
-    states: readonly StateInfo[],
+    states: readonly State[],
     private readonly maxParallelism: number,
     private readonly scope: Scope,
   ) {
     this.keys = keyCodec(keyType);
-    this.stores = states.map((info) => (info.kind === 'timers' ? this.timers : new STORES[info.kind]!(info, scope)));
+    this.stores = states.map((info) => (info.kind === 'timers' ? this.timers : storeFor(info, scope)));
     this.expiring = this.stores.filter((store) => store.info.ttl);
-  }
-
-  get hasTtl(): boolean {
-    return this.expiring.length > 0;
   }
 
   /** Finds the slots for a batch of keys, and starts loading their state into the processor's cache. */
@@ -54,10 +55,34 @@ export class KeyedBackend implements SlotOwner {
     return this.keys.read(arena);
   }
 
+  /** Visits every key that has state or a timer, with the scope on that key. */
+  forEachKey(visit: (slot: number) => void): void {
+    const { scope, table } = this;
+    for (let slot = 0; slot < table.slotCount; slot++) {
+      if (table.starts[slot] === 0 || !this.isInUse(slot)) continue;
+      scope.slot = slot;
+      visit(slot);
+    }
+    scope.slot = NO_SLOT;
+  }
+
+  /** Goes through every key, so it takes time. */
+  measure(store: KeyedStore): StateSize {
+    let rows = 0;
+    let bytes = 0;
+    for (let slot = 0; slot < this.table.slotCount; slot++) {
+      const count = store.count(slot);
+      rows += count;
+      if (count > 0) bytes += 4 * this.table.wordCount(slot);
+      for (let position = 0; position < count; position++) bytes += store.weigh(slot, position);
+    }
+    return { rows, bytes };
+  }
+
   /** Looks at about `effort` entries, going round the keys, and removes those that have expired. */
   sweep(effort: number): void {
+    if (this.expiring.length === 0) return;
     const { slotCount } = this.table;
-    this.scope.enter(NO_SLOT, Number.NaN);
     // A long list is paid off over later calls, so it is not scanned more often than traffic warrants.
     this.sweepCredit = Math.min(this.sweepCredit + effort, effort);
     for (let visited = 0; this.sweepCredit > 0 && visited < slotCount; visited++) {
@@ -85,15 +110,13 @@ export class KeyedBackend implements SlotOwner {
 
   /** The batches are made as they are asked for, so nothing may change until the last has been. */
   snapshot(): StateDraft[] {
-    if (this.hasTtl) {
-      this.sweepCredit = 0;
-      this.sweep(Infinity);
-    }
+    this.sweepCredit = 0;
+    this.sweep(Infinity);
+    for (const store of this.stores) if (store.verify) this.forEachKey((slot) => store.verify!(slot));
     const batcher = new KeyedBatcher(this.table, this.keys, this.maxParallelism);
-    const hasTimers = this.timers.event.size + this.timers.processing.size > 0;
     return this.stores.map((store) => ({
       ...store.info,
-      batches: store !== this.timers || hasTimers ? batcher.batches(store) : [],
+      batches: store !== this.timers || this.timers.size > 0 ? batcher.batches(store) : [],
     }));
   }
 

@@ -65,11 +65,12 @@ export class KeyedBatcher {
     let { index, position, group } = cursor;
     let length = 0;
     let bytes = 0;
+    let count = -1;
     words.end = 0;
     while (index < order.slots.length && length < CHUNK_ROWS && bytes + 4 * words.end < CHUNK_BYTES) {
       if (position === 0 && index % STRIDE === 0) this.prefetch(order.slots.subarray(index, index + STRIDE));
       const slot = order.slots[index]!;
-      const count = store.count(slot);
+      if (position === 0 || count < 0) count = store.count(slot);
       if (position < count) {
         while (index >= order.ends[group]!) group++;
         slots[length] = slot;

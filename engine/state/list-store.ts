@@ -1,16 +1,10 @@
 import { type Batch, bytesOf, type Column } from '../../core/columns/column.ts';
-import type { StateInfo } from '../../core/savepoint/model.ts';
 import type { ListState } from '../../core/state/handles.ts';
 import { MAX_TIME } from '../../core/time.ts';
 import { BlockStore } from './block-store.ts';
-import type { Scope } from './scope.ts';
 import type { KeyedStore } from './store.ts';
 
 export class ListStore extends BlockStore implements KeyedStore, ListState<unknown> {
-  constructor(info: StateInfo, scope: Scope) {
-    super(info, scope, 0);
-  }
-
   get(): unknown[] {
     const slot = this.scope.currentSlot();
     const start = this.rowOf(slot, 0);

@@ -20,7 +20,7 @@ export class MapStore extends BlockStore implements KeyedStore, MapState<unknown
 
   constructor(info: StateInfo, scope: Scope) {
     const keys = mapKeys(info);
-    super(info, scope, keys.areNumbers ? 1 : 0, keys.areNumbers ? 0 : 1);
+    super(info, scope, keys.areNumbers ? { ownCells: 1 } : { ownRefs: 1 });
     this.mapKeys = keys;
   }
 

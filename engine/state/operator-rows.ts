@@ -2,6 +2,8 @@
 import type { Batch } from '../../core/columns/column.ts';
 import { CHUNK_BYTES, CHUNK_ROWS, type Chunk, type StateDraft, type StateInfo } from '../../core/savepoint/model.ts';
 import { rowCodec, storedFields, weigh } from '../../core/savepoint/tables.ts';
+import { DATE, type Type } from '../../core/schema/types.ts';
+import { MAX_TIME } from '../../core/time.ts';
 
 export interface OperatorRow<Value = unknown> {
   readonly subtask: number;
@@ -9,6 +11,13 @@ export interface OperatorRow<Value = unknown> {
   readonly map_key?: unknown;
   readonly value: Value;
   readonly last_access?: Date;
+}
+
+export const OPTIONAL_DATE: Type = { kind: 'maybe', inner: DATE, optional: true, nullable: false };
+
+/** A timestamp or watermark for an `OPTIONAL_DATE`. */
+export function asDate(time: number): Date | undefined {
+  return Math.abs(time) <= MAX_TIME ? new Date(time) : undefined;
 }
 
 export function* batchesOf(info: StateInfo, rows: Iterable<OperatorRow>): Generator<Batch> {

@@ -23,6 +23,14 @@ interface ColumnAccess {
   scatter(rows: Int32Array, column: Column): void;
 }
 
+export interface RowLayout {
+  /** Cells and references at the start of each row that the owner keeps for itself. */
+  readonly ownCells?: number;
+  readonly ownRefs?: number;
+  /** Keeps the very value that is written, and gives the same one back. */
+  readonly isLive?: boolean;
+}
+
 export class Rows {
   numbers = new Float64Array(0);
   /** The same memory. Two 32-bit integers or booleans share a cell. */
@@ -39,10 +47,10 @@ export class Rows {
   readonly write: (row: number, value: unknown) => void;
   readonly values: ColumnAccess;
 
-  constructor(type: Type, ownCells: number, ownRefs = 0) {
+  constructor(type: Type, { ownCells = 0, ownRefs = 0, isLive = false }: RowLayout) {
     this.width = ownCells;
     this.refWidth = ownRefs;
-    const root = this.layOut(type);
+    const root = isLive ? this.refPart((_, value) => value) : this.layOut(type);
     [this.read, this.write] = this.compile(root);
     this.values = this.accessTo(root, type);
   }
@@ -55,13 +63,19 @@ export class Rows {
     this.capacity = capacity;
   }
 
-  /** Moves rows down, or to where they do not overlap. */
+  /** The two ranges may overlap. */
   move(from: number, to: number, count: number): void {
     const { halves, refs, refWidth } = this;
     const width = 2 * this.width; // by halves, as two integers may look like a NaN, whose bits a copy need not keep
-    for (let index = 0; index < count * width; index++) halves[to * width + index] = halves[from * width + index]!;
-    for (let index = 0; index < count * refWidth; index++)
+    if (count * width > 64 || (from < to && to < from + count)) {
+      halves.copyWithin(to * width, from * width, (from + count) * width);
+    } else {
+      for (let index = 0; index < count * width; index++) halves[to * width + index] = halves[from * width + index]!;
+    }
+    for (let step = 0; step < count * refWidth; step++) {
+      const index = to < from ? step : count * refWidth - 1 - step;
       refs.set(to * refWidth + index, refs.get(from * refWidth + index));
+    }
   }
 
   /** Lets go of what the rows refer to. */
@@ -88,10 +102,14 @@ export class Rows {
     if (isNumeric(type)) return this.numberPart(type.kind);
     if (!type.codec && (type.kind === 'object' || type.kind === 'tuple')) return this.structPart(type);
     if (!type.codec && type.kind === 'maybe') return this.maybePart(type);
+    return this.refPart((code, value) => copyCode(code, type, value));
+  }
+
+  private refPart(copy: (code: Code, value: string) => string): Part {
     const at = `refAt + ${this.refWidth++}`;
     return {
-      read: (code) => `((value) => ${copyCode(code, type, 'value')})(refs.get(${at}))`,
-      write: (code, value) => `refs.set(${at}, ${copyCode(code, type, value)});`,
+      read: (code) => `((value) => ${copy(code, 'value')})(refs.get(${at}))`,
+      write: (code, value) => `refs.set(${at}, ${copy(code, value)});`,
     };
   }
 

@@ -11,6 +11,8 @@ export class Scope {
   timestamp = Number.NaN;
   /** What event-time TTLs expire by: the watermark, or inside an event timer that timer's timestamp. */
   eventClock = -Infinity;
+  /** Whether broadcast state may be written. */
+  isBroadcastSide = false;
   private clockReading = Number.NaN;
 
   constructor(readonly clock: Clock) {}
@@ -30,7 +32,7 @@ export class Scope {
   currentSlot(): number {
     if (this.slot !== NO_SLOT) return this.slot;
     throw new DreyError('INVALID_JOB', 'Keyed state or a timer was used where there is no current key.', {
-      hint: 'Use them only while a keyed record or a timer is being processed: not in open(), and not after an await.',
+      hint: 'Use them for a keyed record or a timer: not in open() or after an await, and on a broadcast side only in forEachKey().',
     });
   }
 }

@@ -1,8 +1,20 @@
 import type { Batch, Column } from '../../core/columns/column.ts';
 import type { StateInfo } from '../../core/savepoint/model.ts';
 import { compileAssert } from '../../core/schema/check.ts';
-import { Rows } from './rows.ts';
+import type { StateDescriptor } from '../../core/state/descriptors.ts';
+import { type RowLayout, Rows } from './rows.ts';
 import { Expiry, type Scope } from './scope.ts';
+
+/** A state as an operator declares it. */
+export interface State extends StateDescriptor {
+  readonly name: string;
+}
+
+export interface StateSize {
+  readonly rows: number;
+  /** An estimate, before compression. */
+  readonly bytes: number;
+}
 
 /** One keyed state of one operator, as its backend sees it: some entries for each slot. */
 export interface KeyedStore {
@@ -13,12 +25,18 @@ export interface KeyedStore {
   prefetch(slots: Int32Array, length: number): number;
   /** Removes the slot's expired entries. */
   expire(slot: number): void;
-  /** Roughly an entry's bytes, or 0 if all are small. */
+  /** Checks what was not checked when it was written. */
+  readonly verify?: (slot: number) => void;
+  /** Roughly an entry's bytes. */
   weigh(slot: number, position: number): number;
   /** The columns for some entries, without those of the key. */
   columns(slots: Int32Array, positions: Int32Array): Record<string, Column>;
   /** Adds the rows of a batch, each under its slot. */
   load(slots: Int32Array, batch: Batch): void;
+}
+
+export function assertFor({ valueType, name }: StateInfo): (value: unknown) => void {
+  return compileAssert(valueType, `state "${name}"`);
 }
 
 /** Under a TTL, the first cell of each row. */
@@ -35,19 +53,18 @@ export abstract class RowStore {
   constructor(
     readonly info: StateInfo,
     protected readonly scope: Scope,
-    ownCells: number,
-    ownRefs = 0,
+    layout: RowLayout = {},
   ) {
     this.ownCell = info.ttl ? 1 : 0;
-    this.rows = new Rows(info.valueType, this.ownCell + ownCells, ownRefs);
+    this.rows = new Rows(info.valueType, { ...layout, ownCells: this.ownCell + (layout.ownCells ?? 0) });
     this.expiry = info.ttl && new Expiry(info.ttl, scope);
-    this.assertFits = compileAssert(info.valueType, `state "${info.name}"`);
+    this.assertFits = assertFor(info);
   }
 
   protected abstract rowOf(slot: number, position: number): number;
 
   weigh(slot: number, position: number): number {
-    return this.rows.refWidth === 0 ? 0 : this.rows.weigh(this.rowOf(slot, position));
+    return this.rows.weigh(this.rowOf(slot, position));
   }
 
   protected stampOf(row: number): number {

@@ -13,6 +13,14 @@ export class TimerStore implements KeyedStore {
   readonly event = new TimerSet();
   readonly processing = new TimerSet();
 
+  get size(): number {
+    return this.event.size + this.processing.size;
+  }
+
+  of(domain: TimeDomain): TimerSet {
+    return domain === 'event' ? this.event : this.processing;
+  }
+
   grow(slotCapacity: number): void {
     this.event.grow(slotCapacity);
     this.processing.grow(slotCapacity);
@@ -29,7 +37,7 @@ export class TimerStore implements KeyedStore {
   expire(): void {}
 
   weigh(): number {
-    return 0;
+    return 16;
   }
 
   columns(slots: Int32Array, positions: Int32Array): Record<string, Column> {
@@ -48,7 +56,8 @@ export class TimerStore implements KeyedStore {
   load(slots: Int32Array, { columns }: Batch): void {
     const domains = columnToTexts(columns.domain!);
     const times = columnToNumbers('date', columns.timestamp!);
-    for (let index = 0; index < slots.length; index++)
-      (domains[index] === 'event' ? this.event : this.processing).add(slots[index]!, times[index]!);
+    slots.forEach((slot, index) => {
+      this.of(domains[index] as TimeDomain).add(slot, times[index]!);
+    });
   }
 }

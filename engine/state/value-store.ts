@@ -2,6 +2,7 @@ import type { Batch, Column } from '../../core/columns/column.ts';
 import type { StateInfo } from '../../core/savepoint/model.ts';
 import { mayBeNull } from '../../core/schema/types.ts';
 import type { ValueState } from '../../core/state/handles.ts';
+import type { RowLayout } from './rows.ts';
 import type { Scope } from './scope.ts';
 import { type KeyedStore, RowStore } from './store.ts';
 
@@ -11,8 +12,8 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
   /** 1 for each slot that has a value. */
   private counts = new Uint8Array(0);
 
-  constructor(info: StateInfo, scope: Scope) {
-    super(info, scope, 0);
+  constructor(info: StateInfo, scope: Scope, layout?: RowLayout) {
+    super(info, scope, layout);
     this.storesNull = mayBeNull(info.valueType);
   }
 
@@ -33,9 +34,7 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
       return;
     }
     this.assertFits(value);
-    this.rows.write(slot, value);
-    if (this.expiry !== undefined) this.stamp(slot, this.count(slot) === 0 ? undefined : this.stampOf(slot));
-    this.counts[slot] = 1;
+    this.write(slot, value);
   }
 
   clear(): void {
@@ -81,6 +80,12 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
 
   protected rowOf(slot: number): number {
     return slot;
+  }
+
+  protected write(slot: number, value: unknown): void {
+    this.rows.write(slot, value);
+    if (this.expiry !== undefined) this.stamp(slot, this.count(slot) === 0 ? undefined : this.stampOf(slot));
+    this.counts[slot] = 1;
   }
 
   private remove(slot: number): void {

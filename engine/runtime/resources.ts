@@ -1,0 +1,48 @@
+import { readFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { io, quoteAll } from '../../core/errors.ts';
+import { deepFreeze } from '../../core/state/freeze.ts';
+import type { CachedFile } from '../api/runtime-context.ts';
+import { guarded } from './failure.ts';
+import { invalidJob } from './graph.ts';
+
+/** Named values that a job registers while it is built, and that are loaded before its functions open. */
+export class Resources<T> {
+  private readonly loaders = new Map<string, () => T | Promise<T>>();
+  private readonly loaded = new Map<string, T>();
+
+  /** `usage` shows how one is registered. */
+  constructor(
+    private readonly what: string,
+    private readonly usage: string,
+  ) {}
+
+  register(name: string, load: () => T | Promise<T>): void {
+    if (this.loaders.has(name))
+      throw invalidJob(`There is a ${this.what} "${name}" already.`, 'Give each its own name.');
+    this.loaders.set(name, load);
+  }
+
+  async load(): Promise<void> {
+    for (const [name, load] of this.loaders) this.loaded.set(name, await guarded(`${this.what} "${name}"`, load));
+  }
+
+  get(name: string): T {
+    if (this.loaded.has(name)) return this.loaded.get(name)!;
+    throw invalidJob(
+      `there is no ${this.what} "${name}"; the job has ${quoteAll(this.loaders.keys())}.`,
+      `Register it with ${this.usage}.`,
+    );
+  }
+}
+
+export async function cachedFile(path: string): Promise<CachedFile> {
+  const bytes = await io('read', path, () => readFile(path));
+  return { path: resolve(path), bytes: () => new Uint8Array(bytes), text: () => new TextDecoder().decode(bytes) };
+}
+
+export async function frozen<T>(load: () => T): Promise<Awaited<T>> {
+  const value = await load();
+  deepFreeze(value);
+  return value;
+}

@@ -1,0 +1,63 @@
+import { DreyError } from '../../core/errors.ts';
+import type { Primitive } from '../operators/primitive.ts';
+import type { WindowStore } from '../state/window-store.ts';
+import type { Grid } from './grid.ts';
+
+/** Why a window gives a result: before it is complete, on completion, or for a record that came after that. */
+export type Firing = 'early' | 'onTime' | 'late';
+
+export type OnResult = (content: unknown, start: number, end: number, firing: Firing) => void;
+
+export const CONTENTS = 'windows';
+
+/** What the windows of the current key hold, and the way out for their results. */
+export class Contents {
+  readonly store: WindowStore;
+
+  constructor(
+    private readonly primitive: Primitive,
+    private readonly onResult: OnResult,
+  ) {
+    this.store = primitive.state.store(CONTENTS);
+  }
+
+  /** Gives the result of the spans that start within a window, if there are any. */
+  fire(start: number, end: number, firing: Firing, timestamp: number): void {
+    const { store, primitive } = this;
+    const first = store.indexFrom(start);
+    const last = store.indexFrom(end);
+    if (first === last) return;
+    const before = primitive.scope.timestamp;
+    primitive.scope.timestamp = timestamp;
+    try {
+      this.onResult(store.read(first, last), start, end, firing);
+    } catch (error) {
+      primitive.fail(error); // a result that is diverted must not keep its window from being cleaned up
+    }
+    primitive.scope.timestamp = before;
+  }
+
+  addToPane(grid: Grid, time: number, record: unknown): boolean {
+    return this.store.add(grid.paneStart(time), grid.paneEnd(time), record);
+  }
+
+  /** Removes the panes whose windows all end at `end` or before. */
+  dropPanes(grid: Grid, end: number): void {
+    const { store } = this;
+    let count = 0;
+    while (count < store.length && grid.lastEnd(store.startAt(count)) <= end) count++;
+    store.removeFirst(count);
+  }
+
+  /** Refuses restored panes that other windows cut. Their records can no longer be told apart. */
+  checkPanes(grid: Grid): void {
+    const { store } = this;
+    for (let index = 0; index < store.length; index++) {
+      const start = store.startAt(index);
+      if (grid.paneStart(start) === start && grid.paneEnd(start) === store.endAt(index)) continue;
+      throw new DreyError('RESTORE_REFUSED', "the saved windows have another size, step or offset than the job's.", {
+        hint: `Declare the windows as they were saved, or pass --drop ${this.primitive.environment.uid} to lose those that are open.`,
+      });
+    }
+  }
+}

@@ -33,7 +33,7 @@ export function failureIn(place: string, error: unknown, key?: unknown): DreyErr
     known?.message ?? (error instanceof Error ? `${error.name}: ${error.message}` : `it threw ${messageOf(error)}`);
   const failure = new DreyError(
     known?.code ?? 'FUNCTION_FAILED',
-    `In ${place}${key === undefined ? '' : `, key ${show(key)}`}: ${what}${frame ? `\n    at ${frame}` : ''}`,
+    `In ${place}${key === undefined ? '' : `, key ${show(key)}`}${what.replace(/^In |^/, (nested) => (nested ? ', ' : ': '))}${frame ? `\n    at ${frame}` : ''}`,
     {
       hint: known ? known.hint : "This came from the job's own code. Correct it, or catch the error there.",
       cause: error,

@@ -55,7 +55,7 @@ export abstract class Harness {
     } while (clock.time < target);
   }
 
-  /** Lets the promises of `mapAsync` that are ready have their effect. */
+  /** Lets the promises of `mapAsync` and of real sources that are ready have their effect. */
   async settle(): Promise<void> {
     do await setImmediate();
     while (this.rig.run());

@@ -19,6 +19,8 @@ export interface HarnessOptions extends RestoreOptions {
   readonly from?: Savepoint;
   /** Where the processing-time clock starts. The default is 0, or the time of the snapshot. */
   readonly now?: number | Date;
+  /** The uids of sources that are really opened and read, under the harness's clock. */
+  readonly realSources?: readonly string[];
 }
 
 export interface Emitted<T = unknown> {
@@ -38,7 +40,7 @@ export class Rig {
 
   private constructor(
     readonly job: JobDefinition,
-    options: HarnessOptions,
+    private readonly options: HarnessOptions,
   ) {
     const saved = options.from?.contents;
     const clock = (this.clock = { time: Number(options.now ?? saved?.createdAt ?? 0), now: () => this.clock.time });
@@ -79,7 +81,7 @@ export class Rig {
   }
 
   private create(node: Node, environment: OperatorEnvironment): Operator {
-    if (node.role === 'source') {
+    if (node.role === 'source' && !this.options.realSources?.includes(node.uid!)) {
       const source = new ManualSource((node as Node & { setup: SourceSetup }).setup.eventTime, environment);
       this.sources.set(node.uid!, source);
       return source;

@@ -48,6 +48,9 @@ export class AlignedWindows extends TimeWindows {
 
   protected resume(): void {
     this.contents.checkPanes(this.grid);
+    // In processing time only the saved timers tell which windows have fired. Event timers show a change of clock.
+    const { scope, state } = this.primitive;
+    if (this.timing.clock === 'processing' && state.keyed!.timers.event.count(scope.slot) === 0) return;
     for (let index = 0; index < this.store.length; index++) this.schedule(this.store.startAt(index));
   }
 

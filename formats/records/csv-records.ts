@@ -5,7 +5,7 @@ import { objectCode } from '../../core/schema/copy.ts';
 import { type Field, mayBeAbsent, STRING, type Type, tagsOf, type UnionType } from '../../core/schema/types.ts';
 import { columnsFor } from './csv-header.ts';
 import { Unreadable } from './format.ts';
-import { type Dialect, fromText, inField } from './revive.ts';
+import { type Dialect, fromText, inField, tagField } from './revive.ts';
 
 type Row = readonly string[];
 export type RecordBuilder = (row: Row) => unknown;
@@ -41,7 +41,7 @@ export function recordBuilder(names: Row, type: Type, fields: readonly Field[], 
   if (type.kind !== 'union') return objectBuilder(fields);
 
   // Each variant reads the cells in its own way. A row with an unknown tag keeps only that, for the schema to refuse.
-  const withTagOnly = objectBuilder(fields.filter(({ name }) => name === type.discriminator));
+  const withTagOnly = objectBuilder([tagField(type)]);
   const builders = new Map<unknown, RecordBuilder>();
   for (const variant of type.variants) {
     const build = objectBuilder(variant.fields);
@@ -56,11 +56,10 @@ function refuseMissing(field: string): never {
 
 /** A file may hold only some of the variants, so only the tag's column must be there. */
 function fieldsOfUnion(union: UnionType): readonly Field[] {
-  const members = union.variants.flatMap((variant) => tagsOf(union, variant));
   const types = new Map<string, Type>();
   for (const { name, type: inner } of union.variants.flatMap((variant) => variant.fields)) {
     types.set(name, { kind: 'maybe', inner, optional: true, nullable: false });
   }
-  types.set(union.discriminator, { kind: 'enum', members });
+  types.set(union.discriminator, tagField(union).type);
   return Array.from(types, ([name, type]) => ({ name, type }));
 }

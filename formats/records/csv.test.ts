@@ -99,3 +99,7 @@ test.each([
   const records = recordsOf(recordFiles({ schema: z.object(shape) })(path));
   expect([records.length, records[0]]).toEqual([count, first]);
 });
+
+test('a footer is refused with its text', () => {
+  expect(() => read('a.csv', 'a,b\n1,2\n(1 row)\n', { schema })).toThrow("but the header has 2: '(1 row)'");
+});

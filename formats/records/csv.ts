@@ -1,4 +1,5 @@
 import Papa from 'papaparse';
+import { show } from '../../core/errors.ts';
 import { type Field, someType, type Type } from '../../core/schema/types.ts';
 import { type CsvHeader, checkHeader, columnsFor, findHeader, isBlank, linesIn } from './csv-header.ts';
 import { fieldsNamed, fieldsOf, type RecordBuilder, recordBuilder } from './csv-records.ts';
@@ -48,7 +49,7 @@ function markShownBy(rows: readonly (readonly string[])[], header: CsvHeader, fi
 function rowFormat(header: CsvHeader, headerUnits: number, lines: Lines, build: RecordBuilder): RecordFormat {
   const read = (row: string[]) => {
     if (row.every(isBlank) || repeatsHeader(row, header)) return undefined;
-    checkWidth(row, header.names.length);
+    checkWidth(row, header);
     return build(header.isPadded ? row.map((cell) => cell.trim()) : row);
   };
   return {
@@ -84,10 +85,13 @@ function repeatsHeader(row: readonly string[], { names }: CsvHeader): boolean {
   return names.length > 1 && names.every((name, column) => row[column]?.trim() === name);
 }
 
-function checkWidth(row: readonly string[], width: number): void {
+function checkWidth(row: readonly string[], { names, separator }: CsvHeader): void {
+  const width = names.length;
   if (row.length === width || (row.length > width && row.slice(width).every(isBlank))) return;
   throw new Unreadable(
-    `the row has ${row.length} ${row.length === 1 ? 'cell' : 'cells'}, but the header has ${width}`,
-    'Correct or remove that row. A cell that holds the separator needs double quotes around it.',
+    `the row has ${row.length} ${row.length === 1 ? 'cell' : 'cells'}, but the header has ${width}: ${show(row.join(separator))}`,
+    row.length > width
+      ? 'A cell that holds the separator needs double quotes around it.'
+      : 'Give the row a cell for each column, or remove it if it is a note or a footer.',
   );
 }

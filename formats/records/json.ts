@@ -17,7 +17,8 @@ export function ndjsonFormat(lines: Lines, read: Revive<string>): RecordFormat {
     if (line === '[' || line === '{') {
       throw new Unreadable('the JSON goes on over several lines, which NDJSON does not', "Pass { format: 'json' }.");
     }
-    return line === '' ? undefined : read(line);
+    // Lines that were cut out of an array still end in its commas.
+    return line === '' ? undefined : read(line.endsWith(',') ? line.slice(0, -1) : line);
   };
   return {
     header: { units: lines.start, lines: 0 },

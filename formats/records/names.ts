@@ -13,3 +13,20 @@ export function looseName(name: string): string {
   }
   return loose;
 }
+
+const tidy = (word: string) => word.normalize('NFKC').trim().replace(/\s+/g, ' ');
+
+/**
+ * Finds the one member of an enum that some text spells, whatever its case, spacing and Unicode form.
+ * Punctuation counts, unlike in a name: the grade `A-` is not `A`.
+ */
+export function memberFinder(members: readonly unknown[]): (text: string) => string | undefined {
+  const words = members.filter((member) => typeof member === 'string');
+  const exact = new Map(words.map((word) => [word, word]));
+  const [byTidy, byCase] = [tidy, (word: string) => tidy(word).toLowerCase()].map((fold) => {
+    const folded = new Map<string, string | undefined>();
+    for (const word of exact.keys()) folded.set(fold(word), folded.has(fold(word)) ? undefined : word);
+    return (text: string) => folded.get(fold(text));
+  });
+  return (text) => exact.get(text) ?? byTidy!(text) ?? byCase!(text);
+}

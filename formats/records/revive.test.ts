@@ -1,5 +1,6 @@
 import { bytes, decimal, z } from 'drey';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { failureOf } from '../../core/scratch.fixture.ts';
 import { read } from './records.fixture.ts';
 
 const cell = (text, v, options = {}) =>
@@ -102,4 +103,63 @@ test.each([
   ['"1,234"', decimal(9, 3)],
 ])('the JSON %s is refused, not rounded or guessed at', (json, schema) => {
   expect(() => member(json, schema)).toThrow('line 1: field "v"');
+});
+
+describe.each([
+  ['a cell', cell],
+  ['a JSON string', (text, schema) => member(JSON.stringify(text), schema)],
+])('%s', (_, value) => {
+  const Word = z.enum(['in transit', 'café', 'A', 'Mb', 'MB', 'none']);
+
+  test.each([
+    [' In\u00a0 Transit ', 'in transit'],
+    ['cafe\u0301', 'café'],
+    ['ａ', 'A'],
+    [' MB', 'MB'],
+    ['None', 'none'],
+    ['', undefined],
+    ['n/a', undefined],
+  ])('%j is the enum member %j', (text, word) => {
+    expect(value(text, Word.optional())).toBe(word);
+  });
+
+  test.each(['mb', 'A-'])('%j is taken for no member', (text) => {
+    expect(() => value(text, Word)).toThrow(`field "v" is '${text}'`);
+  });
+
+  test('may spell a literal that is a number', () => {
+    expect(value('2', z.literal([1, 2]))).toBe(2);
+  });
+
+  test('keeps NA where the schema takes any text', () => {
+    expect(value('NA', z.union([z.string(), z.number()]).optional())).toBe('NA');
+  });
+});
+
+test('the tag of a union is found in JSON as any other field is', () => {
+  const Event = z.discriminatedUnion('eventType', [
+    z.strictObject({ eventType: z.literal('click'), value: z.int() }),
+    z.strictObject({ eventType: z.literal('search'), value: z.string() }),
+  ]);
+  expect(member('{"event_type":"CLICK","value":"7"}', Event)).toEqual({ eventType: 'click', value: 7 });
+  expect(() => member('{"eventType":"swipe"}', Event)).toThrow(`field "v.eventType" is 'swipe'`);
+});
+
+test('1 and 0 in JSON are booleans, and no other number is', () => {
+  expect(member('[1,0]', z.array(z.boolean()))).toEqual([true, false]);
+  expect(() => member('2', z.boolean())).toThrow('field "v" is 2');
+});
+
+test('a line of NDJSON may end in a comma', () => {
+  expect(read('a.ndjson', '{"n":1},\n{"n":2}\n')).toEqual([{ n: 1 }, { n: 2 }]);
+});
+
+test.each([
+  ['```json\n{}\n```', 'code fence'],
+  ['// exported today\n{}', 'no comments'],
+  ["{'n':1}", 'double quotes'],
+  ['{"url":"http://a/#b","n":NaN}', 'no NaN'],
+  ['{"name":"O\'Neil",}', 'no comma'],
+])('%j is refused with its cause', async (text, cause) => {
+  for (const name of ['a.json', 'a.ndjson']) expect((await failureOf(() => read(name, text))).hint).toContain(cause);
 });

@@ -5,10 +5,18 @@ import { Code, property } from '../../core/codegen.ts';
 import { messageOf, show } from '../../core/errors.ts';
 import { withScale } from '../../core/schema/decimal.ts';
 import { isPlainObject, mapValues } from '../../core/schema/json.ts';
-import { baseOf, mayBeAbsent, type ObjectType, someType, type Type, tagsOf } from '../../core/schema/types.ts';
+import {
+  baseOf,
+  type Field,
+  mayBeAbsent,
+  someType,
+  type Type,
+  tagsOf,
+  type UnionType,
+} from '../../core/schema/types.ts';
 import { checkEpoch, parseDate } from './dates.ts';
 import { type DateOrder, Unreadable } from './format.ts';
-import { looseName } from './names.ts';
+import { looseName, memberFinder } from './names.ts';
 import { type KnownMark, plainNumber } from './numbers.ts';
 
 export type Revive<From = unknown> = (value: From) => unknown;
@@ -22,12 +30,22 @@ export interface Dialect {
 /** JSON without these has no integer, or no number at all, that a double would round. */
 const LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
 const LONG_NUMBER = /\d[\d.]{15}/;
+const MAX_DIAGNOSED = 100_000;
 const WHOLE = /^-?\d+$/;
 const MISSING = /^\s*(?:|null|na|#?n\/a|nan|none|-)\s*$/i;
 const BOOLEANS = new Map([
   ...['true', 'yes', 'y', 't', '1'].map((word) => [word, true] as const),
   ...['false', 'no', 'n', 'f', '0'].map((word) => [word, false] as const),
 ]);
+
+/** What people and other languages write in JSON files. The parser would only name a character. */
+const NOT_JSON: readonly (readonly [RegExp, string])[] = [
+  [/^```/, 'Remove the Markdown code fence around the data.'],
+  [/\/[/*]|#/, 'JSON has no comments. Remove this one.'],
+  [/['“”]/, 'JSON needs straight double quotes around names and text.'],
+  [/\b(?:NaN|Infinity)\b/, 'JSON has no NaN or Infinity. Write null, and make the field optional.'],
+  [/,\s*[}\]]/, 'JSON allows no comma before a closing bracket. Remove it.'],
+];
 
 /** Parses JSON into what `type` expects, rounding no integer and no exact decimal on the way. */
 export function jsonReader(type: Type, dialect: Dialect): Revive<string> {
@@ -38,13 +56,7 @@ export function jsonReader(type: Type, dialect: Dialect): Revive<string> {
     try {
       value = JSON.parse(text);
     } catch (error) {
-      const reason = messageOf(error)
-        .replace(/ is not valid JSON$/, '')
-        .replace(/\s+/g, ' ');
-      throw new Unreadable(
-        `${show(text.replace(/\s+/g, ' '))} is not JSON (${reason})`,
-        'Correct or remove that record.',
-      );
+      throw notJson(text, error);
     }
     if (!longNumber.test(text)) return revive(value);
     const exact = parse(text, null, {
@@ -53,6 +65,15 @@ export function jsonReader(type: Type, dialect: Dialect): Revive<string> {
     });
     return settle(revive(exact));
   };
+}
+
+function notJson(text: string, error: unknown): Unreadable {
+  const reason = messageOf(error)
+    .replace(/ is not valid JSON$/, '')
+    .replace(/\s+/g, ' ');
+  const outsideStrings = text.slice(0, MAX_DIAGNOSED).replace(/"(?:[^"\\]|\\.)*"?/g, '""');
+  const hint = NOT_JSON.find(([pattern]) => pattern.test(outsideStrings))?.[1] ?? 'Correct or remove that record.';
+  return new Unreadable(`${show(text.replace(/\s+/g, ' '))} is not JSON (${reason})`, hint);
 }
 
 /** A long number that no schema has claimed becomes a bigint if it is whole. */
@@ -70,7 +91,9 @@ function fromJson(type: Type, dialect: Dialect): Revive {
       Array.isArray(value) ? convert(value) : value;
   switch (type.kind) {
     case 'boolean':
+      return unquoted(type, dialect, (value) => (value === 0 || value === 1 ? value === 1 : value));
     case 'bytes':
+    case 'enum':
       return unquoted(type, dialect, (value) => value);
     case 'float64':
     case 'int32':
@@ -93,19 +116,26 @@ function fromJson(type: Type, dialect: Dialect): Revive {
       );
     case 'maybe': {
       const inner = part(type.inner);
-      const canBeEmpty = ['string', 'bytes', 'enum'].includes(type.inner.kind);
+      const canBeEmpty = isText(type.inner) || type.inner.kind === 'bytes';
+      const isMissing = missingTest(type.inner);
       return (value) => {
-        if (value != null && (canBeEmpty || typeof value !== 'string' || !MISSING.test(value))) return inner(value);
+        if (value != null && (canBeEmpty || typeof value !== 'string' || !isMissing(value))) return inner(value);
         return type.nullable && (value !== undefined || !type.optional) ? null : undefined;
       };
     }
     case 'object':
-      return objectFromJson(type, dialect);
+      return objectFromJson(type.fields, dialect);
     case 'union': {
       const variants = new Map<unknown, Revive>(
         type.variants.flatMap((variant) => tagsOf(type, variant).map((tag) => [tag, part(variant)])),
       );
-      return (value) => (isPlainObject(value) ? (variants.get(value[type.discriminator])?.(value) ?? value) : value);
+      const tag = tagField(type);
+      const reviveTag = objectFromJson([tag], dialect);
+      return (value) => {
+        if (!isPlainObject(value)) return value;
+        if (!variants.has(value[tag.name])) reviveTag(value);
+        return variants.get(value[tag.name])?.(value) ?? value;
+      };
     }
     case 'tuple': {
       const items = type.items.map(part);
@@ -142,7 +172,7 @@ function unquoted(type: Type, dialect: Dialect, other: Revive): Revive {
 }
 
 /** Changes the object in place: it has just been parsed, and belongs to no one yet. */
-function objectFromJson({ fields }: ObjectType, dialect: Dialect): Revive {
+function objectFromJson(fields: readonly Field[], dialect: Dialect): Revive {
   const names = new Set(fields.map(({ name }) => name));
   const takeAlias = (object: Record<string, unknown>, wanted: string) => {
     for (const key in object) {
@@ -166,6 +196,12 @@ function objectFromJson({ fields }: ObjectType, dialect: Dialect): Revive {
     ${statements.join('\n')}
     return object;
   }`);
+}
+
+/** The discriminator, as a field that takes the tag of any variant. */
+export function tagField(union: UnionType): Field {
+  const members = union.variants.flatMap((variant) => tagsOf(union, variant));
+  return { name: union.discriminator, type: { kind: 'enum', members } };
 }
 
 export function inField<From>(name: string, revive: Revive<From>): Revive<From> {
@@ -213,21 +249,28 @@ export function fromText(type: Type, dialect: Dialect): Revive<string> {
       return (text) => (/^[\w+/-]*={0,2}$/.test(text) ? new Uint8Array(Buffer.from(text, 'base64')) : text);
     case 'enum': {
       if (baseOf(type).kind !== 'string') return fromText(baseOf(type), dialect);
-      const members = type.members as string[];
-      const isAlike = (member: string, text: string) => member.toLowerCase() === text.trim().toLowerCase();
-      return (text) =>
-        members.find((member) => member === text) ?? members.find((member) => isAlike(member, text)) ?? text;
+      const find = memberFinder(type.members);
+      return (text) => find(text) ?? text;
     }
     case 'maybe': {
       const inner = fromText(type.inner, dialect);
-      const words: readonly unknown[] = type.inner.kind === 'enum' ? type.inner.members : [];
-      const isMissing = (text: string) =>
-        type.inner.kind === 'string' ? text === '' : MISSING.test(text) && !words.includes(inner(text));
+      const isMissing = missingTest(type.inner);
       return (text) => (!isMissing(text) ? inner(text) : mayBeAbsent(type) ? undefined : null);
     }
     default:
       return jsonReader(type, dialect);
   }
+}
+
+/** Whether any text is a value of the type. */
+const isText = ({ kind }: Type) => kind === 'string' || kind === 'json';
+
+/** A word such as NA marks a gap only where it cannot be a value. */
+function missingTest(type: Type): (text: string) => boolean {
+  if (isText(type)) return (text) => text === '';
+  if (type.kind !== 'enum') return (text) => MISSING.test(text);
+  const find = memberFinder(type.members);
+  return (text) => MISSING.test(text) && find(text) === undefined;
 }
 
 /** V8 makes a long slice point into its parent, so a cell kept in state would keep its whole block alive. */

@@ -190,3 +190,11 @@ test('a record above 64 MB is refused', () => {
 test.each(['a.csv', 'a.json', 'a.ndjson'])('an empty %s has no records', (name) => {
   expect([read(name, '', { schema: Pair }), read(name, '\ufeff\n\n', { schema: Pair })]).toEqual([[], []]);
 });
+
+test.each([
+  ['a long number', '12345678901234567890', {}],
+  ['a recursive schema', '1', { schema: z.json() }],
+])('a record too deep for %s is refused at its line', (_, core, options) => {
+  const text = `1\n${'['.repeat(100_000)}${core}${']'.repeat(100_000)}\n`;
+  expect(() => read('a.ndjson', text, options)).toThrow('line 2: the record is nested too deeply');
+});

@@ -22,6 +22,8 @@ export const formatByName = (path: string) => FORMAT_BY_EXTENSION[extname(path).
 
 const BLOCK_BYTES = 64 << 10;
 const MAX_RECORD_BYTES = 64 << 20;
+const TOO_DEEP = 'the record is nested too deeply to be read';
+const TOO_DEEP_HINT = 'Flatten or remove it. If it is flat, look for a function in the schema that calls itself.';
 
 /** How far a file has been read. */
 export interface FilePosition extends Checked {
@@ -100,7 +102,8 @@ class OpenFile<T> implements RecordFile<T> {
         const value = block.at(index);
         return value === undefined ? value : this.parse(value);
       } catch (error) {
-        throw error instanceof Unreadable ? badInput(where(index), error) : error;
+        const cause = isStackOverflow(error) ? new Unreadable(TOO_DEEP, TOO_DEEP_HINT) : error;
+        throw cause instanceof Unreadable ? badInput(where(index), cause) : cause;
       }
     };
     return { position: this.position, records: { length: block.length, at }, where };
@@ -142,6 +145,9 @@ function refuseName(path: string): never {
     hint: `Name it ${EXTENSIONS}, or pass { format: 'ndjson' }, 'json' or 'csv'.`,
   });
 }
+
+/** Caught, because measuring each record's depth would slow all the others. */
+const isStackOverflow = (error: unknown) => error instanceof RangeError && error.message.includes('call stack');
 
 const place = (path: string, line: number) => `${path}, line ${line + 1}`;
 

@@ -31,6 +31,7 @@ export type { BroadcastVariable, CachedFile, Logger, LogLevel, LogLine } from '.
 export type { BroadcastStream, DataStream, KeyedStream } from './engine/api/streams.ts';
 export type { WindowedStream } from './engine/api/windowed-stream.ts';
 export type * from './engine/api/windows.ts';
+export { arraySource } from './engine/connectors/array-source.ts';
 export { fileSink } from './engine/connectors/file-sink.ts';
 export { type FileSourceOptions, fileSource } from './engine/connectors/file-source.ts';
 export { type GeneratorOptions, generatorSource } from './engine/connectors/generator-source.ts';

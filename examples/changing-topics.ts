@@ -1,8 +1,7 @@
 // Reads a broker whose topics come and go. Shows a source of one's own: each topic is a split, the list of splits is
 // asked for again and again, and drey keeps each one's position, so a topic that returns goes on where it left off.
-// Such a source never ends, so the pretend broker presses Ctrl-C for you, and --drain makes that a clean finish.
 //
-//   npx drey run examples/changing-topics.ts --drain
+//   npx drey run examples/changing-topics.ts
 import { defineJob, type Source, z } from 'drey';
 
 const Message = z.object({ topic: z.string(), offset: z.int(), text: z.string() });
@@ -11,6 +10,7 @@ export interface Broker {
   topics(): Promise<string[]>;
   /** The messages from `offset` on, of which there may be none yet. */
   fetch(topic: string, offset: number): Promise<string[]>;
+  isClosed(): boolean;
 }
 
 export function topicSource(broker: Broker): Source<z.infer<typeof Message>, { offset: number }> {
@@ -19,6 +19,7 @@ export function topicSource(broker: Broker): Source<z.infer<typeof Message>, { o
     position: z.object({ offset: z.int() }),
     discoverEvery: 250,
     splits: () => broker.topics(),
+    isComplete: () => broker.isClosed(),
     open(topic, position, { runtime }) {
       let offset = position?.offset ?? 0;
       runtime.logger.info(`Reading ${topic} from offset ${offset}`);
@@ -27,7 +28,7 @@ export function topicSource(broker: Broker): Source<z.infer<typeof Message>, { o
         async read() {
           const records = (await broker.fetch(topic, offset)).map((text, i) => ({ topic, offset: offset + i, text }));
           offset += records.length;
-          return { records, position: { offset } };
+          return records.length === 0 && broker.isClosed() ? undefined : { records, position: { offset } };
         },
       };
     },
@@ -43,13 +44,10 @@ function pretendBroker(): Broker {
     { orders: ['o1', 'o2', 'o3'], refunds: ['r1', 'r2'] },
   ];
   let step = -1;
-  const logs = () => steps[Math.min(step, steps.length - 1)] ?? {};
   return {
-    async topics() {
-      if (++step === steps.length + 1) process.kill(process.pid, 'SIGINT');
-      return Object.keys(logs());
-    },
-    fetch: async (topic, offset) => logs()[topic]?.slice(offset) ?? [],
+    topics: async () => Object.keys(steps[++step]!),
+    fetch: async (topic, offset) => steps[step]![topic]?.slice(offset) ?? [],
+    isClosed: () => step === steps.length - 1,
   };
 }
 

@@ -2,7 +2,7 @@
 // go by a side output to mapAsync, which has many look-ups under way at once and repeats those that fail.
 //
 //   npx drey run examples/hot-keys.ts
-import { broadcastState, defineJob, generatorSource, outputTag, z } from 'drey';
+import { arraySource, broadcastState, defineJob, outputTag, z } from 'drey';
 
 const Sale = z.object({ id: z.int32(), product: z.string() });
 const Named = Sale.extend({ name: z.string(), from: z.enum(['broadcast', 'look-up']) });
@@ -20,11 +20,11 @@ async function lookUp(product: string, attempt: number): Promise<string> {
 }
 
 export default defineJob('hot-keys', (job) => {
-  const hotProducts = job.source('hot-products', generatorSource({ count: HOT.length, generate: (i) => HOT[i] }));
+  const hotProducts = job.source('hot-products', arraySource(HOT));
 
   // No sale is read until the hot products are in place.
   const fromMemory = job
-    .source('sales', generatorSource({ count: SALES.length, generate: (i) => SALES[i] }))
+    .source('sales', arraySource(SALES))
     .connect(hotProducts.broadcast())
     .process('hot', {
       broadcast: { names: broadcastState(z.string(), z.string()) },

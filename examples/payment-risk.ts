@@ -2,7 +2,7 @@
 // cut to length, a reducing state for the score, and a log of rule hits whose entries expire one by one.
 //
 //   npx drey run examples/payment-risk.ts
-import { defineJob, generatorSource, listState, reducingState, z } from 'drey';
+import { arraySource, defineJob, listState, reducingState, z } from 'drey';
 
 const Payment = z.object({ account: z.string(), amount: z.number(), country: z.string(), time: z.int() });
 type Payment = z.infer<typeof Payment>;
@@ -34,7 +34,7 @@ const PAYMENTS: Payment[] = [
 
 export default defineJob('payment-risk', (job) => {
   job
-    .source('payments', generatorSource({ count: PAYMENTS.length, generate: (i) => PAYMENTS[i] }), {
+    .source('payments', arraySource(PAYMENTS), {
       watermarks: { timestamp: (payment) => payment.time },
     })
     .keyBy((payment) => payment.account)

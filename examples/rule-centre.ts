@@ -2,7 +2,7 @@
 // subtask holds all the rules, which only the broadcast side may write, next to keyed state for its own users.
 //
 //   npx drey run examples/rule-centre.ts
-import { broadcastState, defineJob, generatorSource, valueState, z } from 'drey';
+import { arraySource, broadcastState, defineJob, valueState, z } from 'drey';
 
 const Rule = z.object({ field: z.enum(['amount', 'spent']), above: z.number() });
 type Change = { kind: 'put'; id: string; rule: z.infer<typeof Rule> } | { kind: 'delete'; id: string };
@@ -25,10 +25,7 @@ const EVENTS: (Change | Order)[] = [
 export default defineJob('rule-centre', (job) => {
   // One source plays both parts here, so that the story keeps its order. With a source of their own, the rules need
   // only broadcast(), and orders then wait until the rules that were there at the start are in place.
-  const events = job.source(
-    'events',
-    generatorSource({ count: EVENTS.length, generate: (i) => EVENTS[i], ratePerSecond: 8 }),
-  );
+  const events = job.source('events', arraySource(EVENTS, { ratePerSecond: 8 }));
   const changes = events.filter((event) => event.kind !== 'order');
   changes.sink('audit', { write: (change) => console.log(`Rule ${change.id}: ${describe(change)}`) });
 

@@ -6,7 +6,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { defineJob, generatorSource, runJob, z } from 'drey';
+import { arraySource, defineJob, runJob, z } from 'drey';
 import { openSavepoint } from 'drey/toolkit';
 
 const Spend = z.object({ user: z.string(), amount: z.number() });
@@ -24,7 +24,7 @@ const TICKETS = [
 
 export const spendJob = defineJob('spend', (job) => {
   job
-    .source('orders', generatorSource({ count: ORDERS.length, generate: (i) => ORDERS[i], schema: Spend }))
+    .source('orders', arraySource(ORDERS, { schema: Spend }))
     .keyBy((order) => order.user)
     .reduce('customers', (total, order) => ({ user: total.user, amount: total.amount + order.amount }));
 });
@@ -50,16 +50,12 @@ async function sampleSpend(): Promise<Map<string, number>> {
 
 export default defineJob('savepoint-enrichment', (job) => {
   const spend = job.broadcastVariable('spend', () => (job.params.spend ? readSpend(job.params.spend) : sampleSpend()));
-  let spentBy: ReadonlyMap<string, number>; // not state: open() sets it at every start
 
   job
-    .source('tickets', generatorSource({ count: TICKETS.length, generate: (i) => TICKETS[i] }))
+    .source('tickets', arraySource(TICKETS))
     .map({
-      open(runtime) {
-        spentBy = runtime.broadcastVariable(spend);
-      },
-      map(ticket) {
-        const spent = spentBy.get(ticket.user) ?? 0;
+      map(ticket, { runtime }) {
+        const spent = runtime.broadcastVariable(spend).get(ticket.user) ?? 0;
         return { ...ticket, spent, priority: spent >= 500 ? 'high' : 'normal' };
       },
     })

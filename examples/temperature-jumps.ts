@@ -2,7 +2,7 @@
 // key has its own, in a rich flatMap, and a parameter with a default (try --param threshold=2).
 //
 //   npx drey run examples/temperature-jumps.ts
-import { defineJob, generatorSource, valueState, z } from 'drey';
+import { arraySource, defineJob, valueState, z } from 'drey';
 
 const Jump = z.object({ sensor: z.string(), from: z.number(), to: z.number() });
 const params = z.object({ threshold: z.number().positive().default(10) });
@@ -19,7 +19,7 @@ const READINGS = [
 
 export default defineJob('temperature-jumps', { params }, (job) => {
   job
-    .source('readings', generatorSource({ count: READINGS.length, generate: (i) => READINGS[i] }))
+    .source('readings', arraySource(READINGS))
     .keyBy((reading) => reading.sensor)
     .flatMap('jumps', {
       state: { last: valueState(z.number()) },

@@ -2,7 +2,7 @@
 // timer that is moved by each action. The end of the input fires the timers that are left.
 //
 //   npx drey run examples/user-inactivity.ts
-import { defineJob, generatorSource, valueState, z } from 'drey';
+import { arraySource, defineJob, valueState, z } from 'drey';
 
 const Visit = z.object({ lastSeen: z.int(), actions: z.int32() });
 const TIMEOUT = 30 * 60_000;
@@ -21,7 +21,7 @@ const ACTIONS = [
 
 export default defineJob('user-inactivity', (job) => {
   job
-    .source('actions', generatorSource({ count: ACTIONS.length, generate: (i) => ACTIONS[i] }), {
+    .source('actions', arraySource(ACTIONS), {
       watermarks: { timestamp: (action) => action.time, maxDelay: '5m' },
     })
     .keyBy((action) => action.user)

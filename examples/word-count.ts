@@ -2,7 +2,7 @@
 // The totals are state: add --savepoint FOLDER, and `drey sql FOLDER "FROM counts.reduced"` lists them.
 //
 //   npx drey run examples/word-count.ts
-import { defineJob, generatorSource, z } from 'drey';
+import { arraySource, defineJob, z } from 'drey';
 
 const Count = z.object({ word: z.string(), count: z.int32() });
 
@@ -14,7 +14,7 @@ function wordsOf(line: string): string[] {
 
 export default defineJob('word-count', (job) => {
   job
-    .source('lines', generatorSource({ count: LINES.length, generate: (i) => LINES[i] }))
+    .source('lines', arraySource(LINES))
     .flatMap(wordsOf)
     .map((word) => ({ word, count: 1 }))
     .keyBy(({ word }) => word)

@@ -16,6 +16,8 @@ export interface StateInfo {
   readonly mapKeyType?: Type;
   /** Whether a key has one such state for each window. */
   readonly windowed?: boolean;
+  /** How the windows are cut, as a job would say it. */
+  readonly windows?: string;
   readonly version: number;
   readonly ttl?: Ttl;
 }

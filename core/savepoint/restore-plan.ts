@@ -111,6 +111,12 @@ function planOperator(
       });
       continue;
     }
+    if (state.windows !== undefined && wanted.windows !== undefined && state.windows !== wanted.windows) {
+      problems.push({
+        message: `Operator "${saved.uid}" was saved with ${state.windows}, but the job declares ${wanted.windows}.`,
+        remedy: `Declare the saved windows, or pass --drop ${saved.uid} to lose those that are open.`,
+      });
+    }
     const { adapt, mismatches } = planState(saved, state, wanted, now);
     for (const mismatch of mismatches) {
       problems.push({

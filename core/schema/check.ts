@@ -22,7 +22,7 @@ export function compileCheck(type: Type): Check {
 export function badValue(subject: string, { path, problem }: Mismatch): DreyError {
   const field = path === '' ? 'the value' : `field "${path.replace(/^\./, '')}"`;
   return new DreyError('BAD_VALUE', `${subject}: ${field} ${problem}.`, {
-    hint: 'Values are never converted or cut to fit. Correct the value, or change the schema.',
+    hint: 'Values are never converted or cut to fit. Correct the value, or change the schema. A class needs one with z.codec.',
   });
 }
 

@@ -1,7 +1,7 @@
 // Schemas for the stored types that zod has no name for.
 import { z } from 'zod';
 import { DreyError } from '../errors.ts';
-import { decimalPattern, describeDecimal, isValidDigits, MAX_PRECISION, withScale } from './decimal.ts';
+import { decimalPattern, isValidDigits, MAX_PRECISION, withScale } from './decimal.ts';
 
 /**
  * An exact decimal: text such as `'12.50'` in a job, `DECIMAL(precision, scale)` in SQL.
@@ -17,7 +17,10 @@ export function decimal(precision: number, scale: number): z.ZodString {
   return z
     .string()
     .overwrite((text) => withScale(text, scale))
-    .regex(decimalPattern(digits), `Expected ${describeDecimal(digits)}`)
+    .regex(
+      decimalPattern(digits),
+      `Expected a number with at most ${digits.precision - digits.scale} digits before the point and ${digits.scale} after`,
+    )
     .meta({ decimal: digits });
 }
 

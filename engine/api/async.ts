@@ -12,7 +12,7 @@ export interface AsyncContext {
 
 export type AsyncFunction<In, Out> = (value: In, ctx: AsyncContext) => Out | PromiseLike<Out>;
 
-export interface RichAsyncFunction<In, Out> extends RichFunction {
+export interface RichAsyncFunction<In, Out> extends RichFunction, ErrorHandling<In> {
   map: AsyncFunction<In, Out>;
 }
 

@@ -40,8 +40,10 @@ export interface Source<T, Position = unknown> {
   readonly position: z.ZodType<Position>;
   /** The schema of the records, if they are known to fit one. Windows, joins and `mapAsync` store them by it. */
   readonly schema?: z.ZodType<T>;
-  /** How often `splits` is asked again, to open new splits and close those that have gone. Such a source never ends. */
+  /** How often `splits` is asked again, to open new splits and close those that have gone. */
   readonly discoverEvery?: Duration;
+  /** Asked after each `splits`: whether no more will come. Until then, a source with `discoverEvery` does not end. */
+  isComplete?(): boolean;
   /** The names of the splits. */
   splits(runtime: RuntimeContext): Awaitable<readonly string[]>;
   /** `position` is undefined for a split that has never been read. */

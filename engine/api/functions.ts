@@ -41,6 +41,7 @@ export interface TimerService {
 export interface ProcessContext<States = NoState> {
   /** Of the record or timer. */
   readonly timestamp: number;
+  readonly runtime: RuntimeContext;
   readonly state: Handles<States>;
   readonly timers: Pick<TimerService, 'currentWatermark' | 'currentProcessingTime'>;
   /** Emits a record to a side output. */

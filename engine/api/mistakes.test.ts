@@ -1,5 +1,6 @@
 // Each mistake fails with a hint that says what to write instead, before the job starts wherever it can be known then.
 import {
+  aggregatingState,
   broadcastState,
   defineJob,
   generatorSource,
@@ -18,6 +19,15 @@ const state = { count: valueState(z.int()) };
 const COUNT = { accumulator: z.int(), create: () => 0, add: (count) => count + 1 };
 const keyed = (stream) => stream.keyBy(String);
 const processing = (processElement) => (stream) => keyed(stream).process('p', { processElement });
+
+const reading = (batch) => ({ position: z.int(), splits: () => ['only'], open: () => ({ read: () => batch }) });
+const collecting = {
+  state: {
+    all: aggregatingState({ accumulator: z.array(z.int()), create: () => [], add: (all, n) => all.push(n) && all }),
+  },
+  onError: outputTag('failed'),
+  map: (_, ctx) => ctx.state.all.add('text'),
+};
 
 async function run(build) {
   let hasStarted = false;
@@ -67,6 +77,20 @@ test.each([
     () => valueState(z.int(), { ttl: { after: 1, refresh: true } }),
     /no option "refresh".*refreshOnRead/,
   ],
+  [
+    'a misspelled method',
+    (s) => keyed(s).process('p', { processElement() {}, ontimer() {} }),
+    /"ontimer".*Write onTimer/,
+  ],
+  [
+    'a misplaced option',
+    (_, t) =>
+      keyed(t)
+        .window(tumbling(1))
+        .aggregate('w', { ...COUNT, late: 'drop' }),
+    /option of window/,
+  ],
+  ['an option too many', (s) => s.map('m', String, { onError: outputTag('x') }), /ignore its last argument/],
   ['an async map', (s) => s.map(async () => {}), /returns a promise.*mapAsync/],
   ['an async process function', processing(async () => {}), /returns a promise.*mapAsync/],
   ['a sliding window without merge', (_, t) => keyed(t).window(sliding(10, 5)).aggregate('w', COUNT), /Add merge/],
@@ -120,6 +144,21 @@ test.each([
     'a timer that is no number',
     processing((_, ctx) => ctx.timers.registerProcessingTimeTimer(Number.NaN)),
     /Pass milliseconds/,
+  ],
+  [
+    'a batch with no position',
+    (_s, _t, job) => job.source('own', reading({ records: [1] })),
+    /Return \{ records, position \}/,
+  ],
+  ['an array for a batch', (_s, _t, job) => job.source('own', reading([1])), /read\(\) gave \[ 1 \]/],
+  [
+    'a bad element in a growing accumulator',
+    (s) =>
+      keyed(s)
+        .map('m', collecting)
+        .sideOutput(collecting.onError)
+        .sink('x', { write() {} }),
+    /before you add it/,
   ],
   ['a string from flatMap', (s) => s.flatMap(String), /Return an array/],
   [

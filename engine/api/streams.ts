@@ -41,7 +41,7 @@ class Edges {
 
 /** A stream of which every subtask gets every record. It can only be given to `connect`. */
 export class BroadcastStream<T> extends Edges {
-  declare private readonly record?: T;
+  declare private readonly record: T;
 }
 
 /** What keyed and other streams have in common. `Key` is undefined where there is none. */
@@ -52,8 +52,8 @@ abstract class Stream<Key, T> extends Edges {
     uid: string,
     fn: F.RichMapFunction<T, Out, States, Key>,
   ): DataStream<Out>;
-  map(first: unknown, second?: unknown): DataStream<unknown> {
-    return this.add(transformNode('map', this.edges, first, second));
+  map(...given: unknown[]): DataStream<unknown> {
+    return this.add(transformNode('map', this.edges, given));
   }
 
   filter<Narrow extends T>(keep: (value: T) => value is Narrow, options?: ErrorHandling<T>): DataStream<Narrow>;
@@ -63,8 +63,8 @@ abstract class Stream<Key, T> extends Edges {
     uid: string,
     fn: F.RichFilterFunction<T, States, Key>,
   ): DataStream<T>;
-  filter(first: unknown, second?: unknown): DataStream<T> {
-    return this.add(transformNode('filter', this.edges, first, second));
+  filter(...given: unknown[]): DataStream<T> {
+    return this.add(transformNode('filter', this.edges, given));
   }
 
   flatMap<Out>(fn: F.FlatMapFunction<T, Out>, options?: ErrorHandling<T>): DataStream<Out>;
@@ -73,8 +73,8 @@ abstract class Stream<Key, T> extends Edges {
     uid: string,
     fn: F.RichFlatMapFunction<T, Out, States, Key>,
   ): DataStream<Out>;
-  flatMap(first: unknown, second?: unknown): DataStream<unknown> {
-    return this.add(transformNode('flatMap', this.edges, first, second));
+  flatMap(...given: unknown[]): DataStream<unknown> {
+    return this.add(transformNode('flatMap', this.edges, given));
   }
 
   /** Maps records by calls that take time, many at once. Those under way at a savepoint are made again after it. */
@@ -93,8 +93,11 @@ abstract class Stream<Key, T> extends Edges {
 
   /** Partitions the stream, so that the next operator keeps state and timers for each key. */
   keyBy(select: (value: T) => string): KeyedStream<string, T>;
-  keyBy<NewKey>(select: (value: T) => NoInfer<NewKey>, schema: z.ZodType<NewKey>): KeyedStream<NewKey, T>;
-  keyBy(select: (value: T) => unknown, schema?: z.ZodType): KeyedStream<unknown, T> {
+  keyBy<NewKey, const Given extends Readonly<NewKey>>(
+    select: (value: T) => Given,
+    schema: z.ZodType<NewKey>,
+  ): KeyedStream<NewKey, T>;
+  keyBy(select: (value: T) => unknown, schema?: z.ZodType): unknown {
     checkFunction(select, 'The key selector');
     return new KeyedStream(
       this.graph,

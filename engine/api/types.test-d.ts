@@ -98,6 +98,9 @@ export function keys() {
   orders
     .keyBy(({ user, at }) => ({ user, at }), z.object({ user: z.string(), at: z.int() }))
     .process('composite', { processElement: (_, ctx) => typeOf(ctx.key).is<{ user: string; at: number }>() });
+  orders
+    .keyBy(({ user, at }) => [user, at], z.tuple([z.string(), z.int()]))
+    .process('tuple', { processElement: (_, ctx) => typeOf(ctx.key).is<[string, number]>() });
   // @ts-expect-error: a key that is not a string needs a schema
   orders.keyBy((order) => order.at);
   // @ts-expect-error: the key does not fit its schema
@@ -215,6 +218,10 @@ export function twoInputs() {
       ctx.timers.registerProcessingTimeTimer(0);
     },
   });
+  // @ts-expect-error: the keys differ
+  byTime.connect(byName);
+  // @ts-expect-error: only one has a key
+  byUser.connect(rules);
   // @ts-expect-error: the second input has no method
   orders.connect(rules).process('half', { processElement1() {} });
 }

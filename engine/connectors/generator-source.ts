@@ -7,7 +7,7 @@ import { checkFunction } from '../runtime/failure.ts';
 import { demand } from './options.ts';
 
 export interface GeneratorOptions<T> {
-  /** How far each split counts. Infinity never ends, and as a broadcast is waited for only until its first record. */
+  /** How far each split counts. Infinity never ends, and a broadcast of it is waited for only until its first call. */
   readonly count: number;
   /** The record for `i`, or undefined for none. It is called again for the same `i` after a restore. */
   generate(i: number, split: number): T | undefined;

@@ -45,7 +45,7 @@ export function asyncNode<T>(
       'Pass a function, or an object with map(value, ctx).',
     );
   }
-  const { ordered: isOrdered = true, capacity = 100, schema, onError } = options;
+  const { ordered: isOrdered = true, capacity = 100, schema, onError = fn.onError } = options;
   if (!Number.isSafeInteger(capacity) || capacity < 1) {
     throw invalidJob(`The capacity of mapAsync "${uid}" is ${show(capacity)}.`, 'Pass a whole number, from 1.');
   }

@@ -1,6 +1,6 @@
 // What a function sees as `ctx`. There is one for the operator; it always shows the current record or timer.
 import { DreyError, show } from '../../core/errors.ts';
-import type { TimerService } from '../api/functions.ts';
+import type { RuntimeContext, TimerService } from '../api/functions.ts';
 import { type AnyTag, checkTag } from '../api/output-tag.ts';
 import { invalidJob, noEventTime } from '../runtime/graph.ts';
 import type { State } from '../state/store.ts';
@@ -13,12 +13,14 @@ export class Context {
   readonly state: Handles;
   readonly broadcast: Handles;
   readonly timers: TimerService;
+  readonly runtime: RuntimeContext;
   readonly #primitive: Primitive;
 
   constructor(primitive: Primitive, states: readonly State[], hasTimers: boolean) {
     const handles = (wanted: (state: State) => boolean) =>
       Object.fromEntries(states.filter(wanted).map(({ name }) => [name, primitive.state.store(name)]));
     this.#primitive = primitive;
+    this.runtime = primitive.environment.runtime;
     this.state = handles(({ kind }) => kind !== 'broadcast');
     this.broadcast = handles(({ kind }) => kind === 'broadcast');
     this.timers = new Timers(primitive, hasTimers);

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { defineJob, generatorSource, runJob, tumbling, z } from 'drey';
+import { defineJob, generatorSource, runJob, session, sliding, tumbling, z } from 'drey';
 import { testJob, testStream } from 'drey/testing';
 import { expect, test } from 'vitest';
 import { failureOf, scratch } from '../../core/scratch.fixture.ts';
@@ -148,13 +148,36 @@ test('late records with no late output go to files that the summary names', asyn
   expect(text).toEqual(['{"key":"a","at":2}\n{"key":"a","at":3}\n']);
 });
 
-test('a restore refuses windows of another size', async () => {
-  const build = (size) => (input) => input.keyBy(String).window(tumbling(size)).aggregate('count', COUNT);
-  const before = await testStream(build(10));
-  before.push('a', 15);
-  const from = await before.snapshot();
-  expect(await failureOf(() => testStream(build(20), { from }))).toMatchObject({ code: 'RESTORE_REFUSED' });
-});
+const windowing = (assigner, options) => (input) =>
+  input
+    .keyBy(String)
+    .window(assigner, options)
+    .aggregate('count', { ...COUNT, merge: (a, b) => a + b });
+
+test.each([[tumbling(20)], [sliding(20, 10)], [session(5)], [tumbling(10, { clock: 'processing' })]])(
+  'a restore refuses other windows (%#)',
+  async (assigner) => {
+    const before = await testStream(windowing(tumbling(10)));
+    before.push('a', 15);
+    const from = await before.snapshot();
+    const { message } = await failureOf(() => testStream(windowing(assigner), { from }));
+    expect(message).toContain('was saved with tumbling(10ms) in event time');
+  },
+);
+
+test.each([[tumbling(10)], [session(5)]])(
+  'windows close after a restore that allows more lateness (%#)',
+  async (assigner) => {
+    const before = await testStream(windowing(assigner, { allowedLateness: 10 }));
+    for (const time of [1, 11]) before.push('a', time);
+    before.watermark(10);
+    const after = await testStream(windowing(assigner, { allowedLateness: 100 }), { from: await before.snapshot() });
+    after.watermark(99);
+    expect(after.state('windows')).toHaveLength(2);
+    after.watermark(200);
+    expect([after.state('windows'), after.timers()]).toEqual([[], []]);
+  },
+);
 
 test.each([
   [Number.NaN, 'the timestamp is NaN'],

@@ -24,7 +24,6 @@ export interface Logic {
   /** Called with the scope on the record's key, if its port is keyed, and on its timestamp. */
   onRecord(record: unknown, port: number): void;
   onTimer?(time: number, domain: TimeDomain): void;
-  onRestore?(): void;
   /** Takes the place of the usual drain, which fires the event timers that are pending. */
   drain?(): void;
 }
@@ -140,7 +139,6 @@ export class Primitive implements Operator {
     const { restore, label } = this.environment;
     if (restore) this.state.restore(restore.states);
     await guarded(label, () => {
-      if (restore) this.logic.onRestore?.();
       this.isOpen = true;
       return this.attachment.open();
     });

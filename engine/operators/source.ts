@@ -89,6 +89,7 @@ class SourceReader implements SourceOperator {
   private polledAt = -Infinity;
   private discoverAt = Infinity;
   private discoveryFailure: { error: unknown } | undefined;
+  private hasAllSplits = false;
   private isStopped = false;
 
   constructor(
@@ -151,7 +152,7 @@ class SourceReader implements SourceOperator {
   }
 
   hasEnded(): boolean {
-    return this.isStopped || (this.splits.isEmpty && this.setup.discoverEvery === Infinity);
+    return this.isStopped || (this.splits.isEmpty && this.hasAllSplits);
   }
 
   end(): void {
@@ -179,7 +180,9 @@ class SourceReader implements SourceOperator {
   private async discover(): Promise<void> {
     this.discoverAt = Infinity;
     await this.splits.discover();
-    if (!this.isStopped) this.discoverAt = this.environment.clock.now() + this.setup.discoverEvery;
+    const { source, discoverEvery } = this.setup;
+    this.hasAllSplits = discoverEvery === Infinity || source.isComplete?.() === true;
+    if (!this.isStopped && !this.hasAllSplits) this.discoverAt = this.environment.clock.now() + discoverEvery;
   }
 
   private mayRead(split: Split, floor: number): boolean {

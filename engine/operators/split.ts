@@ -1,6 +1,8 @@
+import { show } from '../../core/errors.ts';
 import { copyAny } from '../../core/schema/copy.ts';
 import type { Source, SourceBatch, SplitReader } from '../api/connectors.ts';
 import { isPromise } from '../runtime/failure.ts';
+import { invalidJob } from '../runtime/graph.ts';
 import type { OperatorEnvironment } from '../runtime/operator.ts';
 
 /** How soon a reader that gave an empty batch is asked again. */
@@ -98,6 +100,9 @@ export class Split {
 
   private read(reader: SplitReader<unknown, unknown>): void {
     this.whenReady(reader.read(), (batch) => {
+      if (batch !== undefined && (typeof batch?.records?.at !== 'function' || batch.position === undefined)) {
+        throw invalidJob(`read() gave ${show(batch)}.`, 'Return { records, position }, or undefined at the end.');
+      }
       this.ready = batch;
       this.hasEnded = batch === undefined;
     });

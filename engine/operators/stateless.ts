@@ -24,12 +24,16 @@ const PROMISE_TEST =
   "if (typeof result === 'object' && typeof result?.then === 'function') refusePromise(result, 'the function');";
 
 /** The arguments are a function and its options, an object with a method, or a uid and such an object. */
-export function transformNode(role: Transform, inputs: readonly Edge[], first: unknown, second: unknown): NodeSpec {
-  const node = pickNode(role, inputs, first, second);
+export function transformNode(role: Transform, inputs: readonly Edge[], given: readonly unknown[]): NodeSpec {
+  const node = pickNode(role, inputs, given);
   return role === 'filter' ? { ...node, recordType: recordTypeOf(inputs) } : node;
 }
 
-function pickNode(role: Transform, inputs: readonly Edge[], first: unknown, second: unknown): NodeSpec {
+function pickNode(role: Transform, inputs: readonly Edge[], given: readonly unknown[]): NodeSpec {
+  const [first, second] = given;
+  if (given[typeof first === 'object' ? 1 : 2] !== undefined) {
+    throw invalidJob(`${role}() would ignore its last argument.`, `Write ${role}('uid', { ${role}, onError }).`);
+  }
   if (typeof first === 'string') {
     checkName(first, 'a uid', `${role}('uid', { state, ${role}(value, ctx) { ... } })`);
     return richNode(role, first, inputs, (typeof second === 'function' ? { [role]: second } : second) as AnyFunction);

@@ -58,6 +58,7 @@ export function functionNode({
   hasTimers = false,
   logic,
 }: FunctionSetup): NodeSpec {
+  checkMembers(subjectOf(role, uid), fn);
   const declared = declaredStates(subjectOf(role, uid), fn, inputs);
   if (uid === undefined && declared.length > 0) {
     throw invalidJob(
@@ -95,6 +96,27 @@ export function functionNode({
     diversions: errorDiversions(fn.onError),
     create: (environment) => new Primitive(environment, setup),
   };
+}
+
+const MEMBERS = ['state', 'broadcast', 'emits', 'onError', 'onTimer', 'open', 'close', 'migrateFrom'];
+const OPTIONS_OF: Record<string, string> = {
+  ttl: 'a state',
+  late: 'window() or intervalJoin()',
+  allowedLateness: 'window()',
+  early: 'window()',
+};
+
+/** A function may have members of its own, so only those that are clearly meant for drey are refused. */
+function checkMembers(subject: string, fn: object): void {
+  const plain = (name: string) => name.toLowerCase().replace(/_|s$/g, '');
+  for (const name of Object.keys(fn)) {
+    const meant = MEMBERS.find((member) => plain(member) === plain(name) && !(member in fn));
+    if (!meant && !Object.hasOwn(OPTIONS_OF, name)) continue;
+    throw invalidJob(
+      `In ${subject}, the member "${name}" would be ignored.`,
+      meant ? `Write ${meant}.` : `It is an option of ${OPTIONS_OF[name]}. If it is your own, rename it.`,
+    );
+  }
 }
 
 function declaredStates(subject: string, fn: AnyFunction, inputs: readonly Edge[]): State[] {

@@ -32,6 +32,7 @@ export class Pipeline {
     const byHead = new Map<Node, Stage>();
     const wiring: StageWiring = {
       graph,
+      notice: run.notice,
       metricsOf: (node) => this.builtInMetrics(node),
       create: (node, output) => this.operators.set(node, create(node, this.environmentFor(node, output))).get(node)!,
       connect: ({ port, from, route }, to) => {

@@ -13,6 +13,7 @@ import type { SourceOperator } from './sources.ts';
 export interface StageWiring {
   readonly graph: Graph;
   metricsOf(node: Node): MetricGroup;
+  notice(message: string): void;
   create(node: Node, output: Output): Operator;
   /** The way into the stage that begins with `to`. */
   connect(edge: Edge, to: Node): Outlet;
@@ -80,7 +81,9 @@ export class Stage {
   private build(node: Node): { operator: Operator; watermark: Output['watermark'] } {
     const position = this.operators.length++;
     const consumers = this.wiring.graph.consumers(node).map(({ edge, to }) => this.consumer(edge, to));
-    const output = outputTo(consumers, this.wiring.metricsOf(node).counter('recordsOut'));
+    const output = outputTo(consumers, this.wiring.metricsOf(node).counter('recordsOut'), (tag) =>
+      this.wiring.notice(`Nothing reads side output "${tag}" of ${node.label}, so its records are discarded.`),
+    );
     const operator = (this.operators[position] = this.wiring.create(node, output));
     return { operator, watermark: operator.watermark?.bind(operator) ?? output.watermark };
   }
@@ -98,16 +101,20 @@ export class Stage {
   }
 }
 
-function outputTo(consumers: readonly Consumer[], recordsOut: Counter): Output {
+function outputTo(consumers: readonly Consumer[], recordsOut: Counter, onUnread: (tag: string) => void): Output {
   const emitTo = (tag: string | undefined) =>
     fanOut(
       consumers.filter((consumer) => consumer.tag === tag),
       recordsOut,
     );
+  const sideTo = (tag: string) => {
+    if (!consumers.some((consumer) => consumer.tag === tag)) onUnread(tag);
+    return emitTo(tag);
+  };
   const sides = new Map<string, Emit>();
   return {
     emit: emitTo(undefined),
-    side: (tag) => sides.get(tag) ?? sides.set(tag, emitTo(tag)).get(tag)!,
+    side: (tag) => sides.get(tag) ?? sides.set(tag, sideTo(tag)).get(tag)!,
     watermark: toAll(consumers.map(({ watermark }) => watermark)),
   };
 }

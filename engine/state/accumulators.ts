@@ -1,6 +1,8 @@
+import { messageOf } from '../../core/errors.ts';
 import { weigh } from '../../core/savepoint/tables.ts';
 import { type Copy, compileCopy } from '../../core/schema/copy.ts';
 import { someType } from '../../core/schema/types.ts';
+import { invalidJob } from '../runtime/graph.ts';
 import { assertFor, type State } from './store.ts';
 
 /** The bytes of live accumulators that each write pays to have checked. */
@@ -19,7 +21,7 @@ export class Accumulators {
   constructor(state: State) {
     const growing = ['array', 'set', 'map', 'record', 'json', 'bytes'];
     this.isLive = someType(state.valueType, ({ kind, codec }) => codec !== undefined || growing.includes(kind));
-    this.assertFits = assertFor(state);
+    this.assertFits = this.isLive ? failingTheJob(assertFor(state)) : assertFor(state);
     this.copy = compileCopy(state.valueType);
   }
 
@@ -41,4 +43,15 @@ export class Accumulators {
     this.assertFits(accumulator);
     return this.copy(accumulator);
   }
+}
+
+/** What is wrong stays in a live accumulator, so diverting the current record would blame it and mend nothing. */
+function failingTheJob(assertFits: (value: unknown) => void): (value: unknown) => void {
+  return (value) => {
+    try {
+      assertFits(value);
+    } catch (error) {
+      throw invalidJob(messageOf(error), 'This or an earlier record put it there. Check a value before you add it.');
+    }
+  };
 }

@@ -32,7 +32,10 @@ export class AlignedWindows extends TimeWindows {
       const isNextDue = grid.overlaps && store.indexFrom(end + grid.step - grid.size) < store.indexFrom(end);
       if (isNextDue) this.primitive.setTimer(this.timing.clock, time + grid.step);
     }
-    this.contents.dropPanes(grid, end - this.timing.lateness);
+    const { clock, lateness } = this.timing;
+    this.contents.dropPanes(grid, end - lateness);
+    // The oldest pane's timer may have been set before a restore, under less lateness.
+    if (lateness > 0 && store.length > 0) this.primitive.setTimer(clock, grid.lastEnd(store.startAt(0)) - 1 + lateness);
   }
 
   protected fireEarly(time: number): void {
@@ -44,14 +47,6 @@ export class AlignedWindows extends TimeWindows {
         this.fire(end - grid.size, (fired = end), 'early');
       }
     }
-  }
-
-  protected resume(): void {
-    this.contents.checkPanes(this.grid);
-    // In processing time only the saved timers tell which windows have fired. Event timers show a change of clock.
-    const { scope, state } = this.primitive;
-    if (this.timing.clock === 'processing' && state.keyed!.timers.event.count(scope.slot) === 0) return;
-    for (let index = 0; index < this.store.length; index++) this.schedule(this.store.startAt(index));
   }
 
   /** For the pane that holds `time`: its first window that is yet to be complete, and the closing of its last. */

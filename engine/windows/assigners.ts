@@ -1,5 +1,5 @@
 import { show } from '../../core/errors.ts';
-import { type Duration, toMillis } from '../../core/time.ts';
+import { type Duration, formatDuration, toMillis } from '../../core/time.ts';
 import { checkFunction } from '../runtime/failure.ts';
 import { checkOptions, invalidJob } from '../runtime/graph.ts';
 import type { TimeDomain } from '../state/timer-store.ts';
@@ -58,6 +58,16 @@ export function countWindow(size: number, step = size): WindowAssigner {
     }
   }
   return { kind: 'count', grid: new Grid(size, step, -size) };
+}
+
+/** Windows can go on from saved ones only if this is the same. A session's gap may change. */
+export function describeWindows(assigner: WindowAssigner<never>): string {
+  if (assigner.kind === 'session') return `sessions in ${assigner.clock} time`;
+  const { size, step, offset } = assigner.grid;
+  if (assigner.kind === 'count') return `countWindow(${size}, ${step})`;
+  const shape =
+    size === step ? `tumbling(${formatDuration(size)})` : `sliding(${formatDuration(size)}, ${formatDuration(step)})`;
+  return `${shape}${offset === 0 ? '' : ` offset by ${formatDuration(offset)}`} in ${assigner.clock} time`;
 }
 
 export function clockOf({ clock }: ClockOption, otherwise: TimeDomain): TimeDomain {

@@ -1,4 +1,3 @@
-import { DreyError } from '../../core/errors.ts';
 import type { Primitive } from '../operators/primitive.ts';
 import type { WindowStore } from '../state/window-store.ts';
 import type { Grid } from './grid.ts';
@@ -47,17 +46,5 @@ export class Contents {
     let count = 0;
     while (count < store.length && grid.lastEnd(store.startAt(count)) <= end) count++;
     store.removeFirst(count);
-  }
-
-  /** Refuses restored panes that other windows cut. Their records can no longer be told apart. */
-  checkPanes(grid: Grid): void {
-    const { store } = this;
-    for (let index = 0; index < store.length; index++) {
-      const start = store.startAt(index);
-      if (grid.paneStart(start) === start && grid.paneEnd(start) === store.endAt(index)) continue;
-      throw new DreyError('RESTORE_REFUSED', "the saved windows have another size, step or offset than the job's.", {
-        hint: `Declare the windows as they were saved, or pass --drop ${this.primitive.environment.uid} to lose those that are open.`,
-      });
-    }
   }
 }

@@ -18,10 +18,6 @@ export class CountWindows implements Logic {
     this.count = primitive.state.store(COUNT);
   }
 
-  onRestore(): void {
-    this.primitive.forEachKey(() => this.contents.checkPanes(this.grid));
-  }
-
   onRecord(record: unknown): void {
     const { grid } = this;
     const number = this.count.value() ?? 0;

@@ -6,7 +6,7 @@ export class Grid {
   constructor(
     readonly size: number,
     readonly step: number,
-    private readonly offset: number,
+    readonly offset: number,
   ) {}
 
   get overlaps(): boolean {

@@ -40,19 +40,14 @@ export class SessionWindows extends TimeWindows {
     let closed = 0;
     while (closed < store.length && store.endAt(closed) - 1 + lateness <= time) closed++;
     store.removeFirst(closed);
+    // The oldest session's timer may have been set before a restore, under less lateness.
+    if (store.length > 0 && store.endAt(0) <= time) this.primitive.setTimer(clock, store.endAt(0) - 1 + lateness);
   }
 
   protected fireEarly(time: number): void {
     const { store } = this;
     for (let index = 0; index < store.length; index++) {
       if (store.endAt(index) > time) this.fire(store.startAt(index), store.endAt(index), 'early');
-    }
-  }
-
-  protected resume(): void {
-    for (let index = 0; index < this.store.length; index++) {
-      const timer = this.timerOf(this.store.endAt(index));
-      if (timer > this.watermark) this.primitive.setTimer(this.timing.clock, timer);
     }
   }
 

@@ -35,12 +35,6 @@ export abstract class TimeWindows implements Logic {
   protected abstract advance(time: number): void;
   /** Fires the windows that end after `time`. */
   protected abstract fireEarly(time: number): void;
-  /** Sets the timers of the current key's restored windows, which may have been saved under other settings. */
-  protected abstract resume(): void;
-
-  onRestore(): void {
-    this.primitive.forEachKey(() => this.resume());
-  }
 
   onRecord(record: unknown): void {
     const { primitive, timing } = this;

@@ -9,7 +9,7 @@ import { type AnyFunction, type Calling, functionNode } from '../operators/user-
 import { checkOptions, type Edge, haveEventTime, invalidJob, type NodeSpec, noEventTime } from '../runtime/graph.ts';
 import type { State } from '../state/store.ts';
 import { AlignedWindows } from './aligned-windows.ts';
-import { clockOf, type WindowAssigner } from './assigners.ts';
+import { clockOf, describeWindows, type WindowAssigner } from './assigners.ts';
 import { CONTENTS, Contents, type OnResult } from './contents.ts';
 import { COUNT, CountWindows } from './count-windows.ts';
 import { SessionWindows } from './session-windows.ts';
@@ -48,7 +48,7 @@ export function windowNode({ uid, inputs, assigner, options, contents, fn, onRes
       uid,
       inputs,
       fn,
-      ownStates: [{ ...contents, name: CONTENTS, windowed: true }, ...ownStates],
+      ownStates: [{ ...contents, name: CONTENTS, windowed: true, windows: describeWindows(assigner) }, ...ownStates],
       logic: (calling) => logic(calling, new Contents(calling.primitive, onResult(calling))),
     });
 

@@ -34,7 +34,7 @@ interface FileMessage {
   readonly crc32: number;
 }
 
-interface StateMessage extends Pick<StateEntry, 'name' | 'windowed' | 'version' | 'chunks'> {
+interface StateMessage extends Pick<StateEntry, 'name' | 'windowed' | 'windows' | 'version' | 'chunks'> {
   readonly kind: string;
   readonly valueType: TypeMessage | null;
   readonly mapKeyType: TypeMessage | null;
@@ -118,7 +118,7 @@ function readOperator(message: OperatorMessage): OperatorInfo<StateEntry> {
   return { uid, role, parallelism, maxParallelism, watermark, keyType, states };
 }
 
-function readState({ name, windowed, version, ttl, chunks, ...message }: StateMessage): StateEntry {
+function readState({ name, windowed, windows, version, ttl, chunks, ...message }: StateMessage): StateEntry {
   const kind = [...KEYED_KINDS, ...OPERATOR_KINDS].find((candidate) => enumName(candidate) === message.kind);
   demand(kind, `state "${name}" is of an unknown kind`);
   for (const { file } of chunks) demand(/^\w[\w.-]*$/.test(file), `state "${name}" names a file outside its folder`);
@@ -126,6 +126,7 @@ function readState({ name, windowed, version, ttl, chunks, ...message }: StateMe
     name,
     kind,
     windowed,
+    windows,
     version,
     valueType: fromTypeMessage(message.valueType),
     mapKeyType: kind === 'map' || kind === 'broadcast' ? fromTypeMessage(message.mapKeyType) : undefined,

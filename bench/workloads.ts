@@ -19,6 +19,7 @@ const params = z.object({
   events: z.int(),
   keys: z.int().default(100_000),
   keyPrefix: z.string().default('u'),
+  splits: z.int().default(1),
 });
 
 type Event = { user: string; item: number; amount: number; ts: number };
@@ -138,17 +139,20 @@ function checksumSink(): Sink<Out> {
 }
 
 export default defineJob('bench', { params }, (job) => {
-  const { workload, events: count, keys, keyPrefix } = job.params;
-  const generate = (i: number): Event => {
+  const { workload, events: count, keys, keyPrefix, splits } = job.params;
+  // One split emits all of a user's events, so that their order, and with it the checksum, is the same in every run.
+  const generate = (i: number, split: number): Event | undefined => {
     const hash = fmix32(i);
+    const user = (hash >>> 0) % keys;
+    if (splits > 1 && user % splits !== split) return undefined;
     return {
-      user: keyPrefix + ((hash >>> 0) % keys),
+      user: keyPrefix + user,
       item: (hash >>> 7) % 500,
       amount: (hash >>> 11) % 1000,
       ts: Math.floor(i / 100),
     };
   };
-  const events = job.source('events', generatorSource({ count, generate }), {
+  const events = job.source('events', generatorSource({ count, splits, generate }), {
     watermarks: { timestamp: (event) => event.ts },
   });
   WORKLOADS[workload](events, job).sink('sink', checksumSink());

@@ -1,0 +1,72 @@
+// One run of each side, in a process of its own.
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+export const here = (name) => join(import.meta.dirname, name);
+
+const scratchRoot = mkdtempSync(join(tmpdir(), 'drey-bench-'));
+process.on('exit', () => rmSync(scratchRoot, { recursive: true, force: true }));
+let scratchCount = 0;
+export const scratch = () => join(scratchRoot, String(scratchCount++));
+
+export function lines(command, args, env = {}) {
+  const options = {
+    encoding: 'utf8',
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+    cwd: scratchRoot,
+  };
+  return execFileSync(command, args, options).trim().split('\n');
+}
+
+/** Flink's jars: those that FLINK_LIB names, or else conda-forge's, fetched once. */
+function flinkLib() {
+  if (process.env.FLINK_LIB) return process.env.FLINK_LIB;
+  const prefix = here('../node_modules/.cache/flink');
+  if (!existsSync(prefix)) {
+    console.error('Fetching Flink 2.2 with micromamba. To use your own, set FLINK_LIB to its lib folder.');
+    lines('micromamba', [
+      'create',
+      '-y',
+      '-p',
+      prefix,
+      '-c',
+      'conda-forge',
+      '--no-deps',
+      'apache-flink-libraries=2.2.0',
+    ]);
+  }
+  return join(prefix, 'pyflink/lib');
+}
+
+export function flink(args, env) {
+  return JSON.parse(lines('bash', [here('flink.sh'), ...args.map(String)], { FLINK_LIB: flinkLib(), ...env }).at(-1));
+}
+
+/** Each of the sink's subtasks prints a checksum, and they add up. */
+export function drey(params, options = {}) {
+  const printed = lines(process.execPath, [
+    here('drey.mjs'),
+    here('workloads.ts'),
+    JSON.stringify({ params, ...options }),
+  ]);
+  const summary = JSON.parse(printed.pop());
+  const total = (part, radix) => printed.reduce((sum, line) => sum + Number.parseInt(line.split(':')[part], radix), 0);
+  return { ...summary, checksum: `${total(0, 10)}:${(total(1, 16) >>> 0).toString(16).padStart(8, '0')}` };
+}
+
+/** The seconds and peak memory of one `drey` command. */
+export function command(...args) {
+  const report = 'data:text/javascript,process.on("exit", () => console.log(process.resourceUsage().maxRSS >> 10))';
+  const start = performance.now();
+  const printed = lines(process.execPath, ['--import', report, here('../dist/cli/main.js'), ...args]);
+  return { seconds: (performance.now() - start) / 1000, peakRssMB: Number(printed.at(-1)) };
+}
+
+export function agree(...runs) {
+  const checksums = new Set(runs.map(({ checksum }) => checksum));
+  if (checksums.size > 1)
+    throw new Error(`The checksums differ, so the comparison is void: ${[...checksums].join(', ')}`);
+}

@@ -14,8 +14,13 @@ export type ErrorCode =
   | 'DAMAGED_SAVEPOINT'
   | 'UNSUPPORTED_VERSION'
   | 'IO_FAILED'
+  | 'OUTPUT_LOST' // standard output cannot be written
   | 'SQL_FAILED'
-  | 'STOPPED';
+  | 'STOPPED'
+  | 'ALREADY_RUNNING' // another process has the job's folder
+  | 'NOT_RUNNING'
+  | 'WORKER_FAILED' // a thread died or hung
+  | 'OUT_OF_MEMORY';
 
 /** An expected failure. The message says where and what was found; the hint says what to do next. */
 export class DreyError extends Error {
@@ -77,4 +82,10 @@ export function io<T>(action: string, path: string, operation: () => T): T {
 
 export function quoteAll(names: Iterable<string>): string {
   return Array.from(names, (name) => `"${name}"`).join(', ') || 'none';
+}
+
+export function outputFailure(error: Error): DreyError {
+  return new DreyError('OUTPUT_LOST', `Cannot write the output: ${error.message}.`, {
+    hint: 'Check the disk or the program that it goes to.',
+  });
 }

@@ -34,6 +34,17 @@ export function formatTime(time: number): string {
 /** The source of processing time. */
 export interface Clock {
   now(): number;
+  /** Calls back once, unless the result is called first. */
+  after(millis: number, call: () => void): () => void;
 }
 
-export const systemClock: Clock = { now: () => Date.now() };
+/** Beyond this, a timer of Node's would fire at once. */
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(millis, call) {
+    const timer = setTimeout(call, Math.max(0, Math.min(millis, LONGEST_TIMEOUT)));
+    return () => clearTimeout(timer);
+  },
+};

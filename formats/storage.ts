@@ -1,12 +1,15 @@
-import { closeSync, fsync, openSync, readFileSync, writeFileSync } from 'node:fs';
-import { mkdir, open, readdir, rename, rm } from 'node:fs/promises';
+import { closeSync, fsync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { io, systemCode } from '../core/errors.ts';
 
 /** A new file. Writing is synchronous, so a slow disk slows its writer instead of filling memory. */
 export interface FileWriter {
   write(data: Uint8Array | string): void;
-  /** Makes the contents durable. */
+  /** Makes what has been written so far durable. */
+  sync(): Promise<void>;
+  /** Syncs, too. */
   close(): Promise<void>;
 }
 
@@ -15,11 +18,16 @@ export interface Storage {
   read(path: string): Buffer;
   /** The names in a folder, or undefined where there is nothing at `path`. */
   list(path: string): Promise<string[] | undefined>;
-  /** Makes the folder, and those above it. */
+  /** The paths of all that is in a folder and below it, relative to it. */
+  listAll(path: string): Promise<string[] | undefined>;
+  /** Makes the folder, and those above it, at once. The promise says when they are durable. */
   makeFolder(path: string): Promise<void>;
   syncFolder(path: string): Promise<void>;
   /** Fails if the file exists. */
   create(path: string): FileWriter;
+  size(path: string): Promise<number>;
+  /** Durably. */
+  truncate(path: string, size: number): Promise<void>;
   rename(from: string, to: string): Promise<void>;
   /** Removes a file or a whole folder, if it is there. */
   remove(path: string): Promise<void>;
@@ -34,26 +42,52 @@ export async function writeFile(storage: Storage, path: string, data: Uint8Array
   }
 }
 
+function list(path: string, recursive: boolean): Promise<string[] | undefined> {
+  const ifAbsent = (error: unknown) => (systemCode(error) === 'ENOENT' ? undefined : Promise.reject(error));
+  return io('list', path, () => readdir(path, { recursive }).catch(ifAbsent));
+}
+
+async function syncFolder(path: string): Promise<void> {
+  if (process.platform === 'win32') return; // a folder cannot be opened there
+  const folder = await open(path, 'r');
+  await folder.sync().finally(() => folder.close());
+}
+
 export const localStorage: Storage = {
   read: (path) => io('read', path, () => readFileSync(path)),
-  list: (path) =>
-    io('list', path, () =>
-      readdir(path).catch((error) => (systemCode(error) === 'ENOENT' ? undefined : Promise.reject(error))),
-    ),
-  makeFolder: (path) => io('create the folder', path, async () => void (await mkdir(path, { recursive: true }))),
-  syncFolder: (path) =>
-    io('sync', path, async () => {
-      if (process.platform === 'win32') return; // a folder cannot be opened there
-      const folder = await open(path, 'r');
-      await folder.sync().finally(() => folder.close());
+  list: (path) => list(path, false),
+  listAll: (path) => list(path, true),
+  makeFolder: (path) =>
+    io('create the folder', path, async () => {
+      const top = mkdirSync(resolve(path), { recursive: true }) ?? resolve(path);
+      for (let folder = resolve(path); folder.length >= top.length && folder !== dirname(folder); ) {
+        // A folder that may not be read cannot be synced, and is not ours to.
+        await syncFolder((folder = dirname(folder))).catch(
+          (error) => systemCode(error) === 'EACCES' || Promise.reject(error),
+        );
+      }
     }),
+  syncFolder: (path) => io('sync', path, () => syncFolder(path)),
   create(path) {
     const descriptor = io('create', path, () => openSync(path, 'wx'));
+    let syncing: Promise<void> = Promise.resolve(); // the file must stay open until every sync has ended
+    const sync = (): Promise<void> =>
+      (syncing = syncing.then(() => io('write', path, () => promisify(fsync)(descriptor))));
     return {
       write: (data) => io('write', path, () => writeFileSync(descriptor, data)),
-      close: () => io('write', path, () => promisify(fsync)(descriptor).finally(() => closeSync(descriptor))),
+      sync,
+      close: () => sync().finally(() => closeSync(descriptor)),
     };
   },
+  size: (path) => io('read', path, async () => (await stat(path)).size),
+  truncate: (path, size) =>
+    io('write', path, async () => {
+      const file = await open(path, 'r+');
+      await file
+        .truncate(size)
+        .then(() => file.sync())
+        .finally(() => file.close());
+    }),
   rename: (from, to) => io(`rename ${from} to`, to, () => rename(from, to)),
   remove: (path) => io('remove', path, () => rm(path, { recursive: true, force: true })),
 };

@@ -3,13 +3,13 @@
 //   optional or nullable: 0 undefined, 1 null, 2 and the value       object, tuple: the fields in order
 import { Code, property } from '../codegen.ts';
 import { columnCodec } from '../columns/codec.ts';
-import type { Column } from '../columns/column.ts';
+import type { Column, ColumnType } from '../columns/column.ts';
 import { fromHalves, highHalf } from '../columns/numbers.ts';
 import { MAX_BYTES_PER_UNIT, readText, writeText } from '../columns/text.ts';
 import { DreyError } from '../errors.ts';
 import { objectCode } from '../schema/copy.ts';
 import { baseOf, childrenOf, describeType, type MaybeType, type Type } from '../schema/types.ts';
-import { KeyList, type Words } from './words.ts';
+import { KeyList, type Words, wordsFor } from './words.ts';
 
 interface WordCodec<T = unknown> {
   /** Appends a key that fits the type. */
@@ -21,6 +21,7 @@ interface WordCodec<T = unknown> {
 }
 
 export interface KeyCodec extends WordCodec {
+  readonly columnType: ColumnType;
   fromColumn(column: Column): KeyList;
   /** A column of the keys that begin at `starts`. */
   toColumn(from: Words, starts: Int32Array): Column;
@@ -28,9 +29,10 @@ export interface KeyCodec extends WordCodec {
 
 /** Refuses a type that cannot be a key. */
 export function keyCodec(type: Type): KeyCodec {
-  const codec = wordCodec(type, type);
-  if (type.kind === 'string') return { ...codec, fromColumn: textKeysFromColumn, toColumn: textKeysToColumn };
+  const words = wordCodec(type, type);
   const columns = columnCodec(type);
+  const codec = { ...words, columnType: columns.columnType };
+  if (type.kind === 'string') return { ...codec, fromColumn: textKeysFromColumn, toColumn: textKeysToColumn };
   return {
     ...codec,
     fromColumn(column) {
@@ -99,21 +101,12 @@ function wordCodec(type: Type, root: Type): WordCodec {
   });
 }
 
-const wordsFor = (byteLength: number) => (byteLength + 3) >> 2;
-
 /** Ends a run of bytes that was written after its length word. */
 function finishBytes(out: Words, length: number): void {
   const { words, end } = out;
   words[end] = length;
   out.end = end + 1 + wordsFor(length);
   if ((length & 3) !== 0) words[out.end - 1]! &= (1 << (8 * (length & 3))) - 1;
-}
-
-/** Moves past a run of bytes, and gives where it starts. Its length is in the word before. */
-function skipBytes(from: Words): number {
-  const start = 4 * (from.at + 1);
-  from.at += 1 + wordsFor(from.words[from.at]!);
-  return start;
 }
 
 const textCodec: WordCodec<string> = {
@@ -124,13 +117,13 @@ const textCodec: WordCodec<string> = {
   },
   read(from) {
     const length = from.words[from.at]!;
-    const start = skipBytes(from);
+    const start = from.skipBytes();
     return readText(from.bytes, start, start + length);
   },
   hashCode(from) {
     const { bytes } = from;
     const length = from.words[from.at]!;
-    const start = skipBytes(from);
+    const start = from.skipBytes();
     let hash = 0;
     let allBits = 0;
     for (let index = start; index < start + length; index++) {
@@ -153,7 +146,7 @@ const bytesCodec: WordCodec<Uint8Array> = {
   },
   read(from) {
     const length = from.words[from.at]!;
-    const start = skipBytes(from);
+    const start = from.skipBytes();
     return new Uint8Array(from.bytes.subarray(start, start + length));
   },
   hashCode: (from) => new Int8Array(bytesCodec.read(from)).reduce((hash, byte) => (Math.imul(hash, 31) + byte) | 0, 1),

@@ -21,3 +21,7 @@ export function keyGroupOf(hashCode: number, maxParallelism: number): number {
   const hash = murmurFinish(murmurMix(0, hashCode) ^ 4);
   return (Math.abs(hash) & 0x7fffffff) % maxParallelism; // the mask turns -2^31 into 0
 }
+
+export function subtaskOfGroup(group: number, maxParallelism: number, parallelism: number): number {
+  return Math.floor((group * parallelism) / maxParallelism);
+}

@@ -3,7 +3,7 @@
 //   arena: for each key                    slot | word count | words
 import { randomInt } from 'node:crypto';
 import { murmurFinish, murmurMix } from './key-groups.ts';
-import { type KeyList, Words } from './words.ts';
+import { type Keys, Words } from './words.ts';
 
 const HEADER = 2;
 /** A table has room for three keys in every four cells, whose number is a power of two. */
@@ -27,6 +27,8 @@ export class KeyTable {
   starts = new Int32Array(0);
   /** One more than the highest slot ever used. */
   slotCount = 0;
+  /** Changes whenever a slot may have lost its key. */
+  generation = 0;
   /** Keeps loads that exist only to warm the cache from being optimised away. */
   touched = 0;
 
@@ -39,9 +41,9 @@ export class KeyTable {
   constructor(private readonly owner: SlotOwner) {}
 
   /** Fills `slots` for all of `keys`, adding those that are new. Slots from earlier calls hold only while in use. */
-  find(keys: KeyList, slots: Int32Array): void {
+  find(keys: Keys, slots: Int32Array): void {
     this.reserve(keys.count);
-    const needed = keys.end + HEADER * keys.count;
+    const needed = keys.bounds[keys.count]! + HEADER * keys.count;
     if (this.arena.end + needed > this.arena.words.length) {
       // Room for a full table of such keys costs nothing until it is used, and saves copying the arena again.
       const perKey = (this.arena.end + needed) / (this.keyCount + keys.count);
@@ -61,12 +63,7 @@ export class KeyTable {
 
   /** Appends a slot's key to `out`. */
   copyKey(slot: number, out: Words): void {
-    const { words } = this.arena;
-    const start = this.starts[slot]!;
-    const length = words[start - 1]!;
-    out.reserve(length);
-    for (let index = 0; index < length; index++) out.words[out.end + index] = words[start + index]!;
-    out.end += length;
+    out.append(this.arena.words, this.starts[slot]!, this.wordCount(slot));
   }
 
   /** Makes room for `count` more keys. Unused keys are dropped here, all at once, so removal costs nothing elsewhere. */
@@ -85,7 +82,7 @@ export class KeyTable {
   }
 
   /** A look-up is bound by two cache misses. Loads that nothing waits for let the processor overlap them. */
-  private prefetch({ words, bounds }: KeyList, first: number, count: number): void {
+  private prefetch({ words, bounds }: Keys, first: number, count: number): void {
     const { cells, hashes } = this;
     const arena = this.arena.words;
     const mask = cells.length - 2;
@@ -99,7 +96,7 @@ export class KeyTable {
     this.touched = touched & 1;
   }
 
-  private probe({ words, bounds }: KeyList, index: number, hash: number): number {
+  private probe({ words, bounds }: Keys, index: number, hash: number): number {
     const { cells } = this;
     const arena = this.arena.words;
     const mask = cells.length - 2;
@@ -133,6 +130,7 @@ export class KeyTable {
   private dropUnused(): void {
     const { words, end } = this.arena;
     this.arena.end = 0;
+    this.generation++;
     for (let start = HEADER; start <= end; ) {
       const slot = words[start - 2]!;
       const length = words[start - 1]!;

@@ -1,8 +1,9 @@
 // Small real jobs, for tests that need a savepoint or restore one.
-import { runIn } from '../../engine/run-job.ts';
+import { startIn } from '../../engine/run/start-job.ts';
 import { localStorage } from '../../formats/storage.ts';
 import { defineJob, generatorSource, z } from '../../index.ts';
 import { openSavepoint } from '../../toolkit.ts';
+import { systemClock } from '../time.ts';
 
 let runCount = 0;
 
@@ -23,7 +24,8 @@ export async function visitKeys(
       .keyBy((index) => keys[index], keySchema)
       .process(uid, { state, processElement: (index, ctx) => void results.push(visit(ctx, index)), onTimer() {} });
   });
-  await runIn({ clock: { now: () => now }, storage }, job, { onNotice() {}, ...options });
+  await startIn({ clock: { ...systemClock, now: () => now }, storage }, job, { onNotice() {}, fresh: true, ...options })
+    .done;
   return results;
 }
 

@@ -39,6 +39,8 @@ export interface SavepointInfo<State extends StateInfo = StateInfo> {
   readonly createdAt: number;
   /** Taken after all timers and windows were fired. */
   readonly drained: boolean;
+  /** The last checkpoint of a finished job, which holds only what its sinks have left to commit. */
+  readonly commitOnly?: boolean;
   readonly operators: readonly OperatorInfo<State>[];
 }
 
@@ -59,7 +61,7 @@ export interface Chunk {
   read(): Batch;
 }
 
-/** Keyed rows are in order of key group, and the rows of one key are together. */
+/** Within a chunk, keyed rows are in order of key group. The rows of one key are together, even across chunks. */
 export interface SavedState extends StateInfo {
   readonly chunks: readonly Chunk[];
 }
@@ -70,9 +72,9 @@ export interface SavedContents extends SavepointInfo<SavedState> {
   readonly formatVersion: number;
 }
 
-/** A state on its way into a savepoint. Each batch becomes a chunk. */
+/** A state on its way into a savepoint. A chunk that comes unchanged from another is copied, not decoded. */
 export interface StateDraft extends StateInfo {
-  readonly batches: Iterable<Batch>;
+  readonly chunks: Iterable<Chunk>;
 }
 
 export type SavepointDraft = SavepointInfo<StateDraft>;

@@ -3,6 +3,7 @@ import { columnCodec } from '../columns/codec.ts';
 import type { Batch } from '../columns/column.ts';
 import { numbersToColumn } from '../columns/numbers.ts';
 import { DreyError, quoteAll } from '../errors.ts';
+import { DEFAULT_MAX_PARALLELISM } from '../keys/key-groups.ts';
 import { evolve } from '../schema/evolve.ts';
 import { childrenOf, describeType, sameType, type Type } from '../schema/types.ts';
 import { type DeclaredState, planValueMigration } from './migration.ts';
@@ -11,6 +12,9 @@ import { type Chunk, isKeyed, type OperatorInfo, type SavedContents, type SavedS
 export interface DeclaredOperator {
   readonly uid: string;
   readonly keyType?: Type;
+  readonly parallelism?: number;
+  /** Only if the job sets it. */
+  readonly maxParallelism?: number;
   readonly states: readonly DeclaredState[];
 }
 
@@ -100,6 +104,19 @@ function planOperator(
       remedy: 'Declare the saved key type.',
     });
   }
+  const maxParallelism = hasKeys ? saved.maxParallelism : (declared.maxParallelism ?? DEFAULT_MAX_PARALLELISM);
+  const asSaved = `Operator "${saved.uid}" was saved with a max parallelism of ${maxParallelism}`;
+  if ((declared.maxParallelism ?? maxParallelism) !== maxParallelism) {
+    problems.push({
+      message: `${asSaved}, but the job sets ${declared.maxParallelism}.`,
+      remedy: `Set ${maxParallelism}, or leave it unset.`,
+    });
+  } else if (hasKeys && (declared.parallelism ?? 1) > maxParallelism) {
+    problems.push({
+      message: `${asSaved}, so it cannot run at ${declared.parallelism}.`,
+      remedy: `Run it at a parallelism of ${maxParallelism} or less.`,
+    });
+  }
   const states = new Map<string, Chunk[]>();
   for (const state of saved.states) {
     const table = `${saved.uid}.${state.name}`;
@@ -130,7 +147,7 @@ function planOperator(
       state.chunks.map((chunk) => ({ ...chunk, read: () => adapt(chunk.read()) })),
     );
   }
-  return { ...saved, keyType, states };
+  return { ...saved, keyType, maxParallelism, states };
 }
 
 function planState(operator: OperatorInfo, saved: SavedState, declared: DeclaredState, now: number) {

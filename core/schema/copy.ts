@@ -1,23 +1,35 @@
 import { Code, literal, property } from '../codegen.ts';
 import { DreyError } from '../errors.ts';
 import { MAX_VALUE_DEPTH, mapValues } from './json.ts';
-import { type Field, mayBeAbsent, type Type, tagsOf } from './types.ts';
+import { type Field, mayBeAbsent, someType, type Type, tagsOf } from './types.ts';
 
 export type Copy = <T>(value: T) => T;
 
+/** Where a type has a codec, a copy may go from the job's own value to the stored one, or back. */
+export type Direction = 'encode' | 'decode';
+
 /** A deep copy for values that are known to fit `type`. */
-export function compileCopy(type: Type): Copy {
+export function compileCopy(type: Type, only?: Direction): Copy {
   const code = new Code();
-  return code.compile(`(value) => ${copyCode(code, type, 'value')}`);
+  return code.compile(`(value) => ${copyCode(code, type, 'value', only)}`);
+}
+
+/** Turns values to plain data and back, if the type has a codec anywhere. */
+export function plainForm(type: Type | undefined): Record<Direction, Copy> | undefined {
+  if (!type || !someType(type, ({ codec }) => codec !== undefined)) return undefined;
+  return { encode: compileCopy(type, 'encode'), decode: compileCopy(type, 'decode') };
 }
 
 /** An expression for a deep copy of the expression `v`, which must be cheap to repeat. */
-export function copyCode(code: Code, type: Type, v: string): string {
+export function copyCode(code: Code, type: Type, v: string, only?: Direction): string {
   if (type.codec) {
-    const copy = code.ref(compileCopy({ ...type, codec: undefined }));
-    return `${code.ref(type.codec.decode)}(${copy}(${code.ref(type.codec.encode)}(${v})))`;
+    const copy = code.ref(compileCopy({ ...type, codec: undefined }, only));
+    const [encode, decode] = (['encode', 'decode'] as const).map((step) =>
+      (only ?? step) === step ? code.ref(type.codec![step]) : '',
+    );
+    return `${decode}(${copy}(${encode}(${v})))`;
   }
-  const copyOf = (part: Type) => code.ref(compileCopy(part));
+  const copyOf = (part: Type) => code.ref(compileCopy(part, only));
   switch (type.kind) {
     case 'int32':
       return `(${v} | 0)`;
@@ -31,11 +43,11 @@ export function copyCode(code: Code, type: Type, v: string): string {
     case 'json':
       return `${code.ref(copyAny)}(${v})`;
     case 'maybe':
-      return `(${v} == null ? ${v} : ${copyCode(code, type.inner, v)})`;
+      return `(${v} == null ? ${v} : ${copyCode(code, type.inner, v, only)})`;
     case 'object':
-      return objectCode(code, type.fields, (field) => copyCode(code, field.type, property(v, field.name)));
+      return objectCode(code, type.fields, (field) => copyCode(code, field.type, property(v, field.name), only));
     case 'tuple':
-      return `[${type.items.map((item, index) => copyCode(code, item, `${v}[${index}]`)).join(', ')}]`;
+      return `[${type.items.map((item, index) => copyCode(code, item, `${v}[${index}]`, only)).join(', ')}]`;
     case 'array':
       return `${v}.map(${copyOf(type.element)})`;
     case 'set':

@@ -177,3 +177,8 @@ function describeName(name: string): string {
 export function sameType(a: Type, b: Type): boolean {
   return describeType(a) === describeType(b);
 }
+
+/** The type as plain data, with none of the job's code. */
+export function withoutHooks(type: Type): Type {
+  return JSON.parse(JSON.stringify(type, (key, value) => (key === 'codec' ? undefined : value)));
+}

@@ -2,11 +2,10 @@
 import { crc32 } from 'node:zlib';
 import { CompressionType, setCompressionCodec, tableFromIPC, tableToIPC } from '@uwdata/flechette';
 import { fromArrowTable, toArrowTable } from '../../core/columns/arrow.ts';
-import { type Batch, type Column, type ColumnField, isWellFormed, rawSize } from '../../core/columns/column.ts';
-import { columnToNumbers, type NumericKind } from '../../core/columns/numbers.ts';
-import type { Range } from '../../core/savepoint/model.ts';
+import { type Batch, type ColumnField, isWellFormed, nullCount } from '../../core/columns/column.ts';
+import { chunkOf, type DeadRows } from '../../core/savepoint/chunks.ts';
+import { demand } from './damage.ts';
 import type { ChunkEntry } from './manifest.ts';
-import { demand } from './type-message.ts';
 import type { Zstd } from './zstd.ts';
 
 /** The library has one codec for the process. Setting it for each chunk lets it refuse to expand past `budget`. */
@@ -21,28 +20,33 @@ function useCodec(zstd: Zstd, budget = 0): void {
   });
 }
 
-export function encodeChunk(
-  batch: Batch,
-  fields: readonly ColumnField[],
-  zstd: Zstd,
-): { bytes: Uint8Array; entry: Omit<ChunkEntry, 'file'> } {
+export interface EncodedChunk {
+  readonly bytes: Uint8Array;
+  readonly entry: Omit<ChunkEntry, 'file'>;
+}
+
+export function encodeChunk(batch: Batch, fields: readonly ColumnField[], zstd: Zstd): EncodedChunk {
+  const { rows, rawBytes, keyGroups, stamps } = chunkOf(batch);
   useCodec(zstd);
   const bytes = tableToIPC(toArrowTable(batch, fields), { format: 'file', codec: CompressionType.ZSTD })!;
-  const entry = {
-    rows: batch.length,
-    storedBytes: bytes.length,
-    rawBytes: fields.reduce((sum, { name }) => sum + rawSize(batch.columns[name]!), 0),
-    crc32: crc32(bytes),
-    keyGroups: rangeOf('int32', batch.columns.key_group),
-    stamps: rangeOf('date', batch.columns.last_access),
-  };
-  return { bytes, entry };
+  return { bytes, entry: { rows, rawBytes, keyGroups, stamps, storedBytes: bytes.length, crc32: crc32(bytes) } };
+}
+
+export function checkBytes(bytes: Uint8Array, entry: ChunkEntry): Uint8Array {
+  demand(bytes.length === entry.storedBytes, `it has ${bytes.length} bytes instead of ${entry.storedBytes}`);
+  demand(crc32(bytes) === entry.crc32, 'its checksum does not match');
+  return bytes;
+}
+
+export function deadRowsOf({ rows, deadRows: count, deadBits }: ChunkEntry, zstd: Zstd): DeadRows {
+  const bits = zstd.decompress(deadBits!, (rows + 7) >> 3);
+  demand(rows - nullCount({ length: rows, validity: bits }) === count, 'the manifest miscounts its dead rows');
+  return { bits, count: count! };
 }
 
 /** Throws an error that says what is wrong with a chunk that is not what its entry promises. */
 export function decodeChunk(bytes: Uint8Array, entry: ChunkEntry, fields: readonly ColumnField[], zstd: Zstd): Batch {
-  demand(bytes.length === entry.storedBytes, `it has ${bytes.length} bytes instead of ${entry.storedBytes}`);
-  demand(crc32(bytes) === entry.crc32, 'its checksum does not match');
+  checkBytes(bytes, entry);
   useCodec(zstd, entry.rawBytes);
   const batch = fromArrowTable(tableFromIPC(bytes), fields);
   demand(batch, 'its columns are not those in the manifest');
@@ -50,16 +54,4 @@ export function decodeChunk(bytes: Uint8Array, entry: ChunkEntry, fields: readon
     demand(isWellFormed(batch.columns[name]!, type, entry.rows), `column "${name}" does not hold ${entry.rows} rows`);
   }
   return batch;
-}
-
-function rangeOf(kind: NumericKind, column: Column | undefined): Range | undefined {
-  if (!column) return undefined;
-  const numbers = columnToNumbers(kind, column);
-  let min = Infinity;
-  let max = -Infinity;
-  for (let row = 0; row < numbers.length; row++) {
-    if (numbers[row]! < min) min = numbers[row]!;
-    if (numbers[row]! > max) max = numbers[row]!;
-  }
-  return { min, max };
 }

@@ -12,14 +12,16 @@ import {
   type SavepointInfo,
   type StateInfo,
 } from '../../core/savepoint/model.ts';
-import { demand, fromTypeMessage, Refusal, type TypeMessage, toTypeMessage } from './type-message.ts';
+import { damaged, demand, Refusal } from './damage.ts';
+import { fromTypeMessage, type TypeMessage, toTypeMessage } from './type-message.ts';
 
 export const FORMAT_VERSION = 1;
-export const MANIFEST_FILE = 'manifest.pb';
 
 export interface ChunkEntry extends Omit<Chunk, 'read'> {
   readonly file: string;
   readonly crc32: number;
+  readonly deadBits?: Uint8Array;
+  readonly deadRows?: number;
 }
 
 export interface StateEntry extends StateInfo {
@@ -97,13 +99,6 @@ function problemOf(error: unknown): string {
   return error instanceof Refusal ? error.message : `it is cut short or garbled (${messageOf(error)})`;
 }
 
-export function damaged(path: string, problem: string, cause?: unknown): DreyError {
-  return new DreyError('DAMAGED_SAVEPOINT', `${path} is damaged: ${problem}.`, {
-    hint: 'Copy the savepoint again from where it was written, or use an earlier one.',
-    cause,
-  });
-}
-
 const areDistinct = (names: readonly string[]) => new Set(names).size === names.length;
 
 function readOperator(message: OperatorMessage): OperatorInfo<StateEntry> {
@@ -121,7 +116,8 @@ function readOperator(message: OperatorMessage): OperatorInfo<StateEntry> {
 function readState({ name, windowed, windows, version, ttl, chunks, ...message }: StateMessage): StateEntry {
   const kind = [...KEYED_KINDS, ...OPERATOR_KINDS].find((candidate) => enumName(candidate) === message.kind);
   demand(kind, `state "${name}" is of an unknown kind`);
-  for (const { file } of chunks) demand(/^\w[\w.-]*$/.test(file), `state "${name}" names a file outside its folder`);
+  for (const { file } of chunks)
+    demand(/^(chunks\/)?\w[\w.-]*$/.test(file), `state "${name}" names a file outside its folder`);
   return {
     name,
     kind,

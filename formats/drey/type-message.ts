@@ -9,6 +9,7 @@ import {
   type Type,
   tagsOf,
 } from '../../core/schema/types.ts';
+import { demand } from './damage.ts';
 
 export interface TypeMessage {
   readonly kind: string;
@@ -20,13 +21,6 @@ export interface TypeMessage {
   readonly optional: boolean;
   readonly nullable: boolean;
   readonly discriminator: string;
-}
-
-/** What a check found wrong with the bytes, as opposed to what a library tripped over. */
-export class Refusal extends Error {}
-
-export function demand(condition: unknown, otherwise: string): asserts condition {
-  if (!condition) throw new Refusal(otherwise);
 }
 
 export function toTypeMessage(type: Type, name?: string): object {

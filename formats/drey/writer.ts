@@ -1,11 +1,12 @@
-import { randomBytes } from 'node:crypto';
-import { basename, dirname, join, resolve } from 'node:path';
-import { DreyError } from '../../core/errors.ts';
+import { dirname, join, resolve } from 'node:path';
 import type { OperatorInfo, SavepointDraft } from '../../core/savepoint/model.ts';
 import { columnFields, storedFields } from '../../core/savepoint/tables.ts';
 import { type Storage, writeFile } from '../storage.ts';
 import { encodeChunk } from './chunk.ts';
-import { type ChunkEntry, encodeManifest, MANIFEST_FILE, type StateEntry } from './manifest.ts';
+import { asStored } from './chunk-file.ts';
+import { type ChunkEntry, encodeManifest, type StateEntry } from './manifest.ts';
+import { MANIFEST_FILE } from './names.ts';
+import { makeStagingFolder } from './staging.ts';
 import { loadZstd } from './zstd.ts';
 
 export interface Written {
@@ -15,11 +16,6 @@ export interface Written {
 
 /** How many chunks may be on their way to the disk while the next is encoded. */
 const WRITES_IN_FLIGHT = 4;
-
-/** Fails now if `writeDreySavepoint` would refuse `path` later. */
-export async function checkDestination(storage: Storage, path: string): Promise<void> {
-  await storage.remove(await makeStagingFolder(storage, path));
-}
 
 /** Writes a hidden folder beside `path`, and renames it once it is whole and durable. */
 export async function writeDreySavepoint(
@@ -40,8 +36,8 @@ export async function writeDreySavepoint(
       for (const state of operator.states) {
         const fields = columnFields(storedFields(operator, state));
         const chunks: ChunkEntry[] = [];
-        for (const batch of state.batches) {
-          const { bytes, entry } = encodeChunk(batch, fields, zstd);
+        for (const chunk of state.chunks) {
+          const { bytes, entry } = asStored(chunk) ?? encodeChunk(chunk.read(), fields, zstd);
           const file = `${String(chunkCount++).padStart(6, '0')}.arrow`;
           chunks.push({ ...entry, file });
           const write = writeFile(storage, join(staging, file), bytes);
@@ -66,17 +62,4 @@ export async function writeDreySavepoint(
     await storage.remove(staging).catch(() => {}); // the first failure is the one to report
     throw error;
   }
-}
-
-async function makeStagingFolder(storage: Storage, path: string): Promise<string> {
-  if ((await storage.list(path))?.length) {
-    const message = `Cannot write a savepoint to ${path}: that folder exists and is not empty.`;
-    throw new DreyError('OUTPUT_CONFLICT', message, {
-      hint: 'A savepoint never replaces anything. Choose a new folder, or remove that one.',
-    });
-  }
-  const absolute = resolve(path);
-  const staging = join(dirname(absolute), `.${basename(absolute)}.${randomBytes(4).toString('hex')}.partial`);
-  await storage.makeFolder(staging);
-  return staging;
 }

@@ -20,7 +20,7 @@ const FORMAT_BY_EXTENSION: Record<string, RecordOptions['format']> = {
 export const EXTENSIONS = Object.keys(FORMAT_BY_EXTENSION).join(', ');
 export const formatByName = (path: string) => FORMAT_BY_EXTENSION[extname(path).toLowerCase()];
 
-const BLOCK_BYTES = 64 << 10;
+export const BLOCK_BYTES = 64 << 10;
 const MAX_RECORD_BYTES = 64 << 20;
 const TOO_DEEP = 'the record is nested too deeply to be read';
 const TOO_DEEP_HINT = 'Flatten or remove it. If it is flat, look for a function in the schema that calls itself.';

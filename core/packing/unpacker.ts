@@ -1,0 +1,100 @@
+import { deserialize } from 'node:v8';
+import { Code, literal } from '../codegen.ts';
+import { readText } from '../columns/text.ts';
+import { Words } from '../keys/words.ts';
+import * as tags from './tags.ts';
+
+/** V8 copies a shorter slice of a string. A longer one would keep the whole alive. */
+const LONGEST_COPIED_SLICE = 12;
+
+/** Reads what a `Packer` wrote. */
+export class Unpacker extends Words {
+  private readonly builders: (() => object)[] = [];
+  /** All the bytes as one string, from which short texts are cut faster than they are decoded. */
+  private text: string | undefined;
+
+  /** `shapes` are the packer's, and may grow. */
+  constructor(readonly shapes: (readonly string[])[] = []) {
+    super();
+  }
+
+  begin(words: Int32Array): void {
+    this.use(words);
+    this.at = 0;
+    this.end = words.length;
+    this.text = undefined;
+  }
+
+  /** For bytes that may not lie at the start of a word. */
+  beginCopy(bytes: Uint8Array): void {
+    this.end = this.at = 0;
+    this.reserve(bytes.length >> 2);
+    this.bytes.set(bytes);
+    this.end = bytes.length >> 2;
+    this.text = undefined;
+  }
+
+  unpack(): unknown {
+    const tag = this.words[this.at++]!;
+    if (tag === tags.INT) return this.words[this.at++];
+    return tag === tags.TEXT ? this.unpackText() : this.unpackOther(tag);
+  }
+
+  private unpackText(): string {
+    const length = this.words[this.at]!;
+    const start = this.skipBytes();
+    if (length > LONGEST_COPIED_SLICE) return this.bytes.toString('latin1', start, start + length);
+    return (this.text ??= this.bytes.toString('latin1', 0, 4 * this.end)).slice(start, start + length);
+  }
+
+  private unpackOther(tag: number): unknown {
+    if (tag >= tags.SHAPE) return (this.builders[tag - tags.SHAPE] ??= this.compile(tag - tags.SHAPE))();
+    switch (tag) {
+      case tags.FLOAT:
+        return this.unpackFloat();
+      case tags.DATE:
+        return new Date(this.unpackFloat());
+      case tags.UNDEFINED:
+        return undefined;
+      case tags.NULL:
+        return null;
+      case tags.FALSE:
+      case tags.TRUE:
+        return tag === tags.TRUE;
+      case tags.BIGINT:
+        return BigInt(this.unpack() as string);
+      case tags.ARRAY:
+        return this.unpackAll();
+      case tags.SET:
+        return new Set(this.unpackAll());
+      case tags.MAP:
+        return new Map(this.unpackPairs());
+      case tags.ENTRIES:
+        return Object.fromEntries(this.unpackPairs());
+    }
+    const length = this.words[this.at]!;
+    const start = this.skipBytes();
+    if (tag === tags.WIDE_TEXT) return readText(this.bytes, start, start + length);
+    return deserialize(new Uint8Array(this.bytes.subarray(start, start + length))); // the result shares this copy
+  }
+
+  private unpackFloat(): number {
+    return this.view.getFloat64(4 * ((this.at += 2) - 2), true);
+  }
+
+  private unpackAll(): unknown[] {
+    const members = [];
+    for (let left = this.next(); left > 0; left--) members.push(this.unpack());
+    return members;
+  }
+
+  private unpackPairs(): [unknown, unknown][] {
+    return Array.from({ length: this.next() / 2 }, () => [this.unpack(), this.unpack()]);
+  }
+
+  private compile(shape: number): () => object {
+    const code = new Code();
+    const from = code.ref(this);
+    return code.compile(`() => ({ ${this.shapes[shape]!.map((key) => `${literal(key)}: ${from}.unpack()`)} })`);
+  }
+}

@@ -1,0 +1,17 @@
+export function formatCount(count: number): string {
+  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+export function counted(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function formatBytes(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`;
+  const power = [1, 2, 3].find((candidate) => bytes / 1000 ** candidate < 999.95) ?? 4; // never "1000.0 kB"
+  return `${(bytes / 1000 ** power).toFixed(1)} ${' kMGT'[power]}B`;
+}
+
+export function formatSeconds(seconds: number): string {
+  return seconds < 0.9995 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`;
+}

@@ -1,0 +1,48 @@
+import { join } from 'node:path';
+import type { ColumnField } from '../../core/columns/column.ts';
+import { DreyError, messageOf } from '../../core/errors.ts';
+import { withoutDeadRows } from '../../core/savepoint/chunks.ts';
+import type { Chunk } from '../../core/savepoint/model.ts';
+import type { Storage } from '../storage.ts';
+import { checkBytes, deadRowsOf, decodeChunk, type EncodedChunk } from './chunk.ts';
+import { damaged } from './damage.ts';
+import type { ChunkEntry } from './manifest.ts';
+import type { Zstd } from './zstd.ts';
+
+/** By identity, so that a chunk which has been wrapped or changed in any way is not among them. */
+const stored = new WeakMap<Chunk, () => EncodedChunk>();
+
+/** The bytes of a chunk that is exactly a file. */
+export function asStored(chunk: Chunk): EncodedChunk | undefined {
+  return stored.get(chunk)?.();
+}
+
+export interface Table {
+  readonly name: string;
+  readonly fields: readonly ColumnField[];
+}
+
+export function openChunk(storage: Storage, folder: string, entry: ChunkEntry, table: Table, zstd: Zstd): Chunk {
+  const file = join(folder, entry.file);
+  const naming = <T>(read: () => T): T => {
+    try {
+      return read();
+    } catch (error) {
+      if (error instanceof DreyError && error.code === 'IO_FAILED') throw error;
+      const problem = error instanceof DreyError ? 'the file is missing' : messageOf(error);
+      throw damaged(`Chunk ${file} of "${table.name}"`, problem, error);
+    }
+  };
+  const whole = { ...entry, read: () => naming(() => decodeChunk(storage.read(file), entry, table.fields, zstd)) };
+  if (!entry.deadRows) {
+    stored.set(whole, () => ({ bytes: naming(() => checkBytes(storage.read(file), entry)), entry }));
+    return whole;
+  }
+  const read = () =>
+    withoutDeadRows(
+      whole,
+      table.fields,
+      naming(() => deadRowsOf(entry, zstd)),
+    ).read();
+  return { ...whole, rows: entry.rows - entry.deadRows, read };
+}

@@ -2,6 +2,7 @@
 export { z } from 'zod';
 export { DreyError, type ErrorCode } from './core/errors.ts';
 export { bytes, decimal } from './core/schema/scalars.ts';
+export type { Size } from './core/size.ts';
 export {
   aggregatingState,
   broadcastState,
@@ -28,16 +29,20 @@ export type * from './engine/api/functions.ts';
 export { defineJob, type Job, type JobDefinition, type JobOptions } from './engine/api/job.ts';
 export { type FailedRecord, type OutputTag, outputTag } from './engine/api/output-tag.ts';
 export type { BroadcastVariable, CachedFile, Logger, LogLevel, LogLine } from './engine/api/runtime-context.ts';
-export type { BroadcastStream, DataStream, KeyedStream } from './engine/api/streams.ts';
+export type { BroadcastStream, DataStream, KeyedStream, Placed } from './engine/api/streams.ts';
 export type { WindowedStream } from './engine/api/windowed-stream.ts';
 export type * from './engine/api/windows.ts';
 export { arraySource } from './engine/connectors/array-source.ts';
-export { fileSink } from './engine/connectors/file-sink.ts';
+export { type FileSinkOptions, fileSink } from './engine/connectors/file-sink.ts';
 export { type FileSourceOptions, fileSource } from './engine/connectors/file-source.ts';
 export { type GeneratorOptions, generatorSource } from './engine/connectors/generator-source.ts';
+export { type ControlOptions, controlJob, listJobs, type RestingJob } from './engine/control/client.ts';
 export { loadJob } from './engine/load-job.ts';
 export type { Counter, Histogram, Meter } from './engine/metrics/instruments.ts';
 export type { Metric, MetricGroup } from './engine/metrics/metric-group.ts';
-export { type RunOptions, type RunProgress, type RunSummary, runJob } from './engine/run-job.ts';
-export type { SourceStatus } from './engine/runtime/sources.ts';
+export type { RunOptions } from './engine/run/options.ts';
+export type * from './engine/run/reports.ts';
+export type { RunningJob } from './engine/run/run.ts';
+export { runJob, startJob } from './engine/run/start-job.ts';
+export type { SourceStatus } from './engine/runtime/source-status.ts';
 export { countWindow, session, sliding, tumbling, type WindowAssigner } from './engine/windows/assigners.ts';

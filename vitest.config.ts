@@ -12,6 +12,7 @@ export default defineConfig({
   },
   test: {
     testTimeout: 120_000,
+    setupFiles: ['./scripts/own-folder.fixture.ts'],
     ...(process.env.CI && { reporters: ['default', './scripts/tally-reporter.mjs'] }),
     projects: [
       { extends: true, test: { name: 'main', exclude: [EXTERNAL, 'node_modules', 'dist'], isolate: false } },

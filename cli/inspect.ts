@@ -1,8 +1,8 @@
 import type { OperatorSummary, StateSummary } from '../core/savepoint/summary.ts';
 import { describeTtl } from '../core/state/ttl.ts';
+import { counted, formatBytes } from '../core/units.ts';
 import { openSavepoint } from '../formats/open.ts';
 import { harmless, harmlessLines, print, styled } from './terminal.ts';
-import { counted, formatBytes } from './units.ts';
 
 export async function inspect(path: string, { json }: { json?: boolean }): Promise<void> {
   const summary = (await openSavepoint(path)).inspect();

@@ -88,11 +88,15 @@ test('a job suspends into a savepoint and goes on from it, but never replaces on
 describe('a signal', () => {
   const ENDLESS = ['--param', `count=${Number.MAX_SAFE_INTEGER}`];
 
-  test('with neither --savepoint nor --drain fails, and leaves no output', async () => {
-    const { start, output } = project(COUNTER);
-    const ending = await stop(await start(...ENDLESS), 'SIGINT');
-    expect(ending).toMatchObject({ status: 1, stderr: expect.stringContaining('--savepoint') });
-    expect(output()).toEqual([]);
+  test('takes a last checkpoint, from which the next run goes on', async () => {
+    const { start, run, output } = project(COUNTER);
+    const { status, stderr, records } = await stop(await start(...ENDLESS), 'SIGINT');
+    expect([status, output()]).toEqual([0, []]);
+    expect(stderr).toMatch(/It resumes from .*checkpoint-1.pb/);
+    expect(run('--param', `count=${records + 5}`, '--resume').stderr).toMatch(
+      /^Resuming from .*\n.*\nJob "counter" read 5 records/,
+    );
+    expect(output()).toEqual([records + 5]);
   });
 
   test.each(['SIGINT', 'SIGTERM'])('%s with --savepoint saves every record read, and its timer', async (signal) => {

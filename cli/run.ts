@@ -1,40 +1,35 @@
 import { appendFileSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
 import { io } from '../core/errors.ts';
-import { loadJob } from '../engine/load-job.ts';
+import { counted, formatCount } from '../core/units.ts';
 import type { Metric } from '../engine/metrics/metric-group.ts';
-import { type RunOptions, type RunProgress, type RunSummary, runJob } from '../engine/run-job.ts';
+import type { RunOptions } from '../engine/run/options.ts';
+import type { RunProgress } from '../engine/run/reports.ts';
+import { runJob } from '../engine/run/start-job.ts';
 import { formatLogLine } from '../engine/runtime/logger.ts';
-import { guardProcess } from './guard.ts';
+import { isTimeHeld } from '../engine/runtime/source-status.ts';
 import { ProgressLine } from './progress.ts';
+import { reportRun } from './run-report.ts';
 import { harmless, interruptible, say } from './terminal.ts';
-import { counted, formatBytes, formatCount, formatSeconds } from './units.ts';
 
 type RunFlags = RunOptions & { param?: Record<string, string>; metrics?: string };
 
 export async function run(path: string, { param: params, metrics, ...options }: RunFlags): Promise<void> {
-  const onMetrics = metrics === undefined ? undefined : metricsFile(metrics);
   const line = new ProgressLine();
-  let runningSince: number | undefined;
-  const onProgress = (progress: RunProgress) => {
-    if (progress.phase === 'running') runningSince ??= performance.now();
-    line.update(() => describeProgress(progress, (performance.now() - (runningSince ?? 0)) / 1000));
+  const listeners: RunOptions = {
+    onProgress: (progress) => line.update(() => describeProgress(progress)),
+    onMetrics: metrics === undefined ? undefined : metricsFile(metrics),
+    onNotice: say,
+    onLog: (entry) => say(formatLogLine(entry)),
   };
-  const summary = await guardProcess(path, async () => {
-    const job = await loadJob(path);
-    return interruptible((signal) => {
-      signal.addEventListener('abort', () => say('Stopping. A second Ctrl-C ends the job at once.'));
-      return runJob(job, {
-        ...options,
-        params,
-        signal,
-        onProgress,
-        onMetrics,
-        onNotice: say,
-        onLog: (entry) => say(formatLogLine(entry)),
-      });
-    });
-  }).finally(() => line.clear());
-  report(summary, options);
+  const running = interruptible((signal) => {
+    signal.addEventListener('abort', () =>
+      say('Stopping after a last checkpoint. A second Ctrl-C ends the job at once.'),
+    );
+    return runJob(path, { ...options, ...listeners, params, signal });
+  });
+  // One more turn lets the answer to "drey stop" go out.
+  reportRun(await running.finally(() => setImmediate(line.clear())));
 }
 
 function metricsFile(path: string): (metrics: readonly Metric[]) => void {
@@ -46,24 +41,11 @@ function metricsFile(path: string): (metrics: readonly Metric[]) => void {
   };
 }
 
-function describeProgress({ phase, count, status }: RunProgress, seconds: number): string {
+function describeProgress({ phase, count, status }: RunProgress): string {
   if (phase !== 'running') return `${phase === 'saving' ? 'Saving' : 'Restoring'}: ${counted(count, 'row')}`;
-  const rate = seconds < 0.1 ? '' : ` in ${formatSeconds(seconds)}, ${formatCount(count / seconds)} a second`;
-  const { sources = [], summary = '' } = status?.() ?? {};
-  const isTimed = sources.some(({ state, heldBy }) => heldBy || state === 'waiting' || state === 'idle');
-  return harmless(`Running: ${counted(count, 'record')}${rate}${isTimed ? `. ${summary}` : ''}`);
-}
-
-function report(summary: RunSummary, { from }: RunOptions): void {
-  const { job, recordsRead, stopped, drained, savepoint, late, seconds } = summary;
-  if (from !== undefined) say(`Restored ${from} in ${formatSeconds(seconds.opening)}.`);
-  const records = counted(recordsRead, 'record');
-  say(`Job "${job}" ${stopped ? 'was stopped after' : 'read'} ${records} in ${formatSeconds(seconds.running)}.`);
-  for (const { uid, records, folder } of late)
-    say(`${counted(records, 'record')} came too late for "${uid}": see ${folder}`);
-  if (!savepoint) return;
-  const state = `${counted(savepoint.rows, 'row')} of ${drained ? 'drained ' : ''}state`;
-  say(
-    `Saved ${state} (${formatBytes(savepoint.storedBytes)}) to ${savepoint.path} in ${formatSeconds(seconds.saving)}.`,
+  const { state, recordsPerSecond, sources, summary } = status();
+  const figures = `${counted(count, 'record')}, ${formatCount(recordsPerSecond)} a second`;
+  return harmless(
+    `${state === 'stopping' ? 'Stopping' : 'Running'}: ${figures}${isTimeHeld(sources) ? `. ${summary}` : ''}`,
   );
 }

@@ -1,10 +1,10 @@
 import { text } from 'node:stream/consumers';
 import type { SqlOptions } from '../core/sql/session.ts';
+import { formatCount } from '../core/units.ts';
 import { openSavepoint } from '../formats/open.ts';
 import { ProgressLine } from './progress.ts';
 import { ROW_FORMATS } from './row-formats.ts';
 import { interruptible, print } from './terminal.ts';
-import { formatCount } from './units.ts';
 
 export async function sql(
   path: string,

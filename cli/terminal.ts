@@ -1,6 +1,6 @@
 // Data goes to stdout and all else to stderr. Text from a savepoint or a file is shown, never obeyed.
 import { styleText } from 'node:util';
-import { DreyError } from '../core/errors.ts';
+import { DreyError, outputFailure } from '../core/errors.ts';
 
 const CONTROLS = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
@@ -28,12 +28,6 @@ export function styled(
 // A reader such as `head` may leave early. The write that fails says so, and lost messages stop nothing.
 process.stdout.on('error', () => {});
 process.stderr.on('error', () => {});
-
-export function outputFailure(error: Error): DreyError {
-  return new DreyError('IO_FAILED', `Cannot write the output: ${error.message}.`, {
-    hint: 'Check the disk or the program that it goes to.',
-  });
-}
 
 /** Resolves once the text has gone, to whether anyone still reads. */
 export function print(text: string): Promise<boolean> {

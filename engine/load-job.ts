@@ -1,27 +1,22 @@
-// A job file is bundled once, and the bundle imported. Packages stay outside it, named by where they really are, so it
-// can lie in any folder. Loaders that rewrite each module as it loads make a job's hot loop 10 to 50 times slower.
-import { statSync } from 'node:fs';
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
-import { createRequire, isBuiltin } from 'node:module';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { dirname, extname, join, resolve } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
-import type { BuildFailure, Loader, Plugin } from 'esbuild';
-import { DreyError, io, show } from '../core/errors.ts';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { io, show } from '../core/errors.ts';
 import { JobDefinition } from './api/job.ts';
+import { bundleJob } from './bundle-job.ts';
 import { guarded } from './runtime/failure.ts';
 import { invalidJob } from './runtime/graph.ts';
 
-const HERE = fileURLToPath(import.meta.url);
-const ENTRY_POINTS: Record<string, string> = { drey: 'index', 'drey/toolkit': 'toolkit', 'drey/testing': 'testing' };
-
 /** Loads the job that a TypeScript or JavaScript file exports as its default. In it, "drey" is this copy of drey. */
 export async function loadJob(path: string): Promise<JobDefinition> {
-  checkJobFile(path);
+  return importJob(path, (await bundleJob(path)).code);
+}
+
+export async function importJob(path: string, code: Uint8Array): Promise<JobDefinition> {
   const folder = await io('create a folder in', tmpdir(), () => mkdtemp(join(tmpdir(), 'drey-job-')));
   try {
     const file = join(folder, 'job.mjs');
-    const code = await bundle(resolve(path), file);
     await io('write', file, () => writeFile(file, code));
     process.setSourceMapsEnabled(true); // so that errors name the job's own lines
     const { default: exported } = await guarded(path, () => import(pathToFileURL(file).href));
@@ -35,100 +30,3 @@ export async function loadJob(path: string): Promise<JobDefinition> {
     await rm(folder, { recursive: true, force: true });
   }
 }
-
-function checkJobFile(path: string): void {
-  const hint = 'Name a TypeScript or JavaScript file whose default export is defineJob(...).';
-  const stats = io('read', path, () => statSync(path, { throwIfNoEntry: false }));
-  if (!stats) throw new DreyError('NOT_FOUND', `There is no job file ${path}.`, { hint });
-  if (stats.isDirectory()) throw invalidJob(`${path} is a folder, not a job file.`, hint);
-  if (!/\.[cm]?[jt]sx?$/.test(path)) throw invalidJob(`${path} is not named like a job file.`, hint);
-}
-
-async function bundle(entry: string, outfile: string): Promise<Uint8Array> {
-  const { build } = await import('esbuild');
-  const preamble = `import { placeOf as __placeOf } from ${JSON.stringify(import.meta.url)};
-    const { require } = __placeOf(${JSON.stringify(entry)});`;
-  try {
-    const { outputFiles } = await build({
-      entryPoints: [entry],
-      outfile,
-      write: false,
-      bundle: true,
-      platform: 'node',
-      format: 'esm',
-      target: `node${process.versions.node}`,
-      conditions: [], // resolve packages as Node does
-      sourcemap: 'inline',
-      sourcesContent: false,
-      logLevel: 'silent',
-      banner: { js: preamble },
-      plugins: [externalPackages, ownPlaces],
-    });
-    return outputFiles[0]!.contents;
-  } catch (error) {
-    const problems = (error as BuildFailure).errors?.map(({ text, location }) =>
-      location ? `${location.file}:${location.line}:${location.column + 1}: ${text}` : text,
-    );
-    if (!problems) throw error;
-    throw invalidJob(
-      `Cannot load the job:\n  ${problems.slice(0, 5).join('\n  ')}`,
-      'Correct the code, or install the package that is missing.',
-    );
-  }
-}
-
-const externalPackages: Plugin = {
-  name: 'external-packages',
-  setup(build) {
-    build.onResolve({ filter: /^[^./]/ }, async ({ path, kind, resolveDir, importer, pluginData }) => {
-      if (pluginData === externalPackages || kind === 'entry-point' || isBuiltin(path)) return undefined;
-      const external = (file: string) => ({
-        path: kind === 'require-call' ? file : pathToFileURL(file).href,
-        external: true,
-      });
-      if (Object.hasOwn(ENTRY_POINTS, path)) return external(join(HERE, '../..', ENTRY_POINTS[path] + extname(HERE)));
-      const lookUp = (from: string) =>
-        build.resolve(path, { kind, importer, resolveDir: from, pluginData: externalPackages });
-      let found = await lookUp(resolveDir);
-      if (found.errors.length > 0 && /^zod($|\/)/.test(path)) found = await lookUp(dirname(HERE));
-      // What still needs compiling, such as a path alias or a workspace's source, is bundled.
-      return /node_modules.*\.([cm]?js|node)$/.test(found.path) ? external(found.path) : undefined;
-    });
-  },
-};
-
-/** What a module at `path` would be told about its own place. Bundles import this. */
-export function placeOf(path: string) {
-  const require = createRequire(path);
-  const url = pathToFileURL(path).href;
-  const resolve = (name: string) =>
-    /^([./]|\w+:)/.test(name) ? new URL(name, url).href : pathToFileURL(require.resolve(name)).href;
-  return { require, meta: { url, filename: path, dirname: dirname(path), resolve } };
-}
-
-const PLACE_NAMES = {
-  'import.meta': '__place.meta',
-  'require.resolve': '__place.require.resolve',
-  __filename: '__place.meta.filename',
-  __dirname: '__place.meta.dirname',
-};
-
-/** Keeps `import.meta` and its kin naming the source file, not the bundle. */
-const ownPlaces: Plugin = {
-  name: 'own-places',
-  setup(build) {
-    build.onLoad({ filter: /\.[cm]?[jt]s$/ }, async ({ path }) => {
-      const source = await readFile(path, 'utf8');
-      if (!Object.keys(PLACE_NAMES).some((name) => source.includes(name))) return undefined;
-      const placed = build.esbuild.transform(source, {
-        loader: extname(path).slice(-2) as Loader,
-        banner: `const __place = __placeOf(${JSON.stringify(path)});`,
-        define: PLACE_NAMES,
-        sourcefile: path,
-        sourcemap: 'inline',
-      });
-      // A syntax error is left for the bundler to find, which words it as it does all others.
-      return placed.then(({ code }) => ({ contents: code, loader: 'js' as const })).catch(() => undefined);
-    });
-  },
-};

@@ -41,8 +41,8 @@ async function readSpend(path: string): Promise<Map<string, number>> {
 async function sampleSpend(): Promise<Map<string, number>> {
   const folder = await mkdtemp(join(tmpdir(), 'drey-example-'));
   try {
-    await runJob(spendJob, { savepoint: join(folder, 'spend'), checkpointDir: folder });
-    return await readSpend(join(folder, 'spend'));
+    await runJob(spendJob, { savepoint: join(folder, 'saved'), checkpointDir: folder });
+    return await readSpend(join(folder, 'saved'));
   } finally {
     await rm(folder, { recursive: true });
   }

@@ -1,6 +1,6 @@
 // What it takes to be a source or a sink.
 import type { z } from 'zod';
-import type { Duration } from '../../core/time.ts';
+import type { Clock, Duration } from '../../core/time.ts';
 import type { Storage } from '../../formats/storage.ts';
 import type { RuntimeContext } from './functions.ts';
 
@@ -23,8 +23,11 @@ export interface SourceBatch<T, Position> {
 export interface SplitReader<T, Position> {
   /** Where a split that had no position begins, if that can change, as "the latest" does. It is saved at once. */
   readonly start?: Position;
-  /** The next batch, or undefined at the split's end. With nothing to read yet, give a promise or an empty batch. */
-  read(): Awaitable<SourceBatch<T, Position> | undefined>;
+  /**
+   * The next batch, or undefined at the split's end. With nothing to read yet, give a promise or an empty batch.
+   * A checkpoint waits for a whole batch to pass through the job; one of about `limit` records takes little time.
+   */
+  read(limit: number): Awaitable<SourceBatch<T, Position> | undefined>;
   close?(): unknown;
 }
 
@@ -74,11 +77,11 @@ export interface SourceOptions<T> {
   readonly watermarks?: WatermarkOptions<T>;
 }
 
-/** Promises are awaited, and calls never overlap. After a restore, records since the savepoint come again. */
+/** Promises are awaited, and calls never overlap. After a restore, records since the checkpoint come again. */
 export interface Sink<T> {
   open?(runtime: RuntimeContext): unknown;
   write(value: T): unknown;
-  /** Called before each savepoint, and at the end. */
+  /** Called at each checkpoint, and at the end. */
   flush?(): unknown;
   close?(): unknown;
 }
@@ -86,6 +89,7 @@ export interface Sink<T> {
 export interface TransactionContext {
   readonly runtime: RuntimeContext;
   readonly storage: Storage;
+  readonly clock: Clock;
   /** Names this sink's output. It is chosen at a fresh start, and kept through every restore. */
   readonly lineage: string;
   /** How many snapshots the restored state has been through; 0 at a fresh start. */
@@ -97,7 +101,9 @@ export interface TransactionContext {
 export interface TransactionWriter<T, Pending> {
   write(value: T): unknown;
   /** Makes what was written in this epoch durable but not visible, and says what to commit. A new epoch begins. */
-  prepare(): Awaitable<readonly Pending[]>;
+  prepare(checkpoint: { readonly closesOutput: boolean }): Awaitable<readonly Pending[]>;
+  /** Lets `prepare` leave the wait for durability to this, during which writes go on. */
+  sync?(): unknown;
   /** Discards what has not been prepared. */
   close?(): unknown;
 }
@@ -110,6 +116,6 @@ export interface TwoPhaseSink<T, Pending = unknown> {
   readonly destination?: string;
   /** Called once the restored state's pending output has been committed. */
   open(context: TransactionContext): Awaitable<TransactionWriter<T, Pending>>;
-  /** Makes prepared output visible. After a restore it is called again for output that may be visible already. */
+  /** Makes prepared output visible, while writes go on. After a restore it is called again for output that may be visible already. */
   commit(pending: readonly Pending[], context: TransactionContext & { readonly isRepeat: boolean }): unknown;
 }

@@ -2,7 +2,8 @@ import type { z } from 'zod';
 import { checkPath } from '../connectors/options.ts';
 import { sourceNode } from '../operators/source.ts';
 import { checkFunction, failureIn } from '../runtime/failure.ts';
-import { checkName, Graph, invalidJob } from '../runtime/graph.ts';
+import { checkName, checkOptions, Graph, invalidJob } from '../runtime/graph.ts';
+import { checkPlacement, type Placement } from '../runtime/layout.ts';
 import { cachedFile, frozen, Resources } from '../runtime/resources.ts';
 import { broadcastWaits } from '../runtime/sources.ts';
 import type { Source, SourceOptions } from './connectors.ts';
@@ -46,6 +47,10 @@ export class Job<Params = unknown> {
 export interface JobOptions<Params> {
   /** Checks the parameters when the job runs, and converts them from text. */
   readonly params?: z.ZodType<Params>;
+  /** For a run that names none. The default is 1. */
+  readonly parallelism?: number;
+  /** For the operators that set none. The default is what was saved, or else 128. */
+  readonly maxParallelism?: number;
 }
 
 /** A job, ready to be run or planned. A job file exports one as its default. */
@@ -53,7 +58,8 @@ export class JobDefinition {
   constructor(
     readonly name: string,
     readonly paramsSchema: z.ZodType | undefined,
-    private readonly build: (job: Job<never>) => void,
+    readonly placement: Placement,
+    readonly build: (job: Job<never>) => void,
   ) {}
 
   /** Runs the callback to find the job's operators. Nothing is read or written. */
@@ -90,5 +96,7 @@ export function defineJob(
   const [options, build] = typeof second === 'function' ? [{}, second] : [second, third!];
   checkName(name, "a job's name", "defineJob('name', (job) => { ... })");
   checkFunction(build, `The callback of job "${name}"`);
-  return new JobDefinition(name, options.params, build);
+  const { params, ...placement } = options as JobOptions<unknown>;
+  checkOptions(`Job "${name}"`, options, ['params', 'parallelism', 'maxParallelism']);
+  return new JobDefinition(name, params, checkPlacement(`job "${name}"`, placement), build);
 }

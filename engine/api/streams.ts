@@ -8,10 +8,11 @@ import { DEFAULT_LATE_TAG } from '../operators/late.ts';
 import { processNode } from '../operators/process.ts';
 import { reduceNode } from '../operators/reduce.ts';
 import { lateSinkNode, sinkNode } from '../operators/sink.ts';
-import { checkNode, transformNode } from '../operators/stateless.ts';
+import { checkNode, relayNode, transformNode } from '../operators/stateless.ts';
 import { needsKey } from '../operators/user-function.ts';
 import { checkFunction } from '../runtime/failure.ts';
 import { checkName, checkOptions, type Edge, type Graph, invalidJob, type Node, type Route } from '../runtime/graph.ts';
+import { checkPlacement, type Placement } from '../runtime/layout.ts';
 import type { WindowAssigner } from '../windows/assigners.ts';
 import type { AsyncFunction, AsyncOptions, RichAsyncFunction } from './async.ts';
 import { BroadcastConnectedStream, ConnectedStreams, IntervalJoined } from './connected-streams.ts';
@@ -22,6 +23,16 @@ import { type AddNode, WindowedStream } from './windowed-stream.ts';
 import type { IntervalJoinOptions, StoredAs, WindowOptions } from './windows.ts';
 
 const FORWARD: Route = { kind: 'forward' };
+
+/** Says how the operator that was just added runs. */
+export interface Placed {
+  /** Its number of subtasks. The operators that follow it directly have the same. */
+  setParallelism(parallelism: number): this;
+  /** Its number of key groups, which is the most subtasks that its saved state can be split among. */
+  setMaxParallelism(maxParallelism: number): this;
+  /** Has its input copied into batches, instead of being called by the operator before it. */
+  startNewChain(): this;
+}
 
 /** Some edges that have yet to be given a receiver. */
 class Edges {
@@ -113,9 +124,9 @@ abstract class Stream<Key, T> extends Edges {
     return new (other instanceof BroadcastStream ? BroadcastConnectedStream : ConnectedStreams)(this.add, inputs);
   }
 
-  sink(uid: string, sink: Sink<T> | TwoPhaseSink<T>): void {
+  sink(uid: string, sink: Sink<T> | TwoPhaseSink<T>): Placed {
     checkName(uid, 'a uid', "sink('uid', sink)");
-    this.graph.add(sinkNode(uid, this.edges, sink));
+    return DataStream.from(this.graph, this.graph.add(sinkNode(uid, this.edges, sink)));
   }
 
   protected readonly add: AddNode = (spec) => {
@@ -131,7 +142,7 @@ abstract class Stream<Key, T> extends Edges {
   }
 }
 
-export class DataStream<T> extends Stream<undefined, T> {
+export class DataStream<T> extends Stream<undefined, T> implements Placed {
   static from<T>(graph: Graph, node: Node): DataStream<T> {
     return new DataStream(graph, [{ from: node, route: FORWARD, port: 0 }]);
   }
@@ -141,6 +152,18 @@ export class DataStream<T> extends Stream<undefined, T> {
     fn: F.ProcessFunction<T, Out, States>,
   ): DataStream<Out> {
     return this.add(processNode(uid, this.edges, fn, ['processElement']));
+  }
+
+  setParallelism(parallelism: number): this {
+    return this.place({ parallelism });
+  }
+
+  setMaxParallelism(maxParallelism: number): this {
+    return this.place({ maxParallelism });
+  }
+
+  startNewChain(): this {
+    return this.place({ startsChain: true });
   }
 
   /** The records of this stream and the others, in no promised order between them. */
@@ -158,7 +181,12 @@ export class DataStream<T> extends Stream<undefined, T> {
   /** Unless `wait` is false, the main input is not read until what this one holds at the start has been applied. */
   broadcast(options: { readonly wait?: boolean } = {}): BroadcastStream<T> {
     checkOptions('broadcast()', options, ['wait']);
-    return new BroadcastStream(this.graph, this.routed({ kind: 'broadcast', waits: options.wait ?? true }));
+    // All updates pass through one subtask, which settles their order for every receiver.
+    const from = this.graph.add(relayNode(this.edges));
+    from.placement.parallelism = 1;
+    return new BroadcastStream(this.graph, [
+      { from, route: { kind: 'broadcast', waits: options.wait ?? true }, port: 0 },
+    ]);
   }
 
   /** What the operator that gave this stream emits under a tag. */
@@ -182,6 +210,18 @@ export class DataStream<T> extends Stream<undefined, T> {
   /** Windows over the whole stream. They all have the key `''`, so one subtask does the work. */
   windowAll(assigner: WindowAssigner<T>, options?: WindowOptions<T>): WindowedStream<string, T> {
     return this.keyBy(() => '').window(assigner, options);
+  }
+
+  private place(placement: Placement): this {
+    const [edge, other] = this.edges;
+    if (other || edge!.tag || edge!.route !== FORWARD) {
+      throw invalidJob(
+        'A union, a side output or a rebalance has no subtasks of its own.',
+        'Set it right after an operator.',
+      );
+    }
+    Object.assign(edge!.from.placement, checkPlacement(edge!.from.label, placement));
+    return this;
   }
 }
 

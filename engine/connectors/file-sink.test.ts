@@ -1,16 +1,17 @@
 import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DreyError, defineJob, fileSink, fileSource, generatorSource, runJob, z } from 'drey';
+import { DreyError, defineJob, fileSink, fileSource, generatorSource, runJob, startJob, z } from 'drey';
 import { expect, test } from 'vitest';
 import { failureOf, scratch } from '../../core/scratch.fixture.ts';
 import { systemClock } from '../../core/time.ts';
 import { localStorage } from '../../formats/storage.ts';
-import { runIn } from '../run-job.ts';
+import { listSource } from '../operators/source.fixture.ts';
+import { startIn } from '../run/start-job.ts';
 import { collect } from './connectors.fixture.ts';
 
-const writing = (folder, count, generate = (i) => i) =>
+const writing = (folder, count, generate = (i) => i, options = {}) =>
   defineJob('write', (job) => {
-    job.source('numbers', generatorSource({ count, generate })).sink('output', fileSink(folder));
+    job.source('numbers', generatorSource({ count, generate })).sink('output', fileSink(folder, options));
   });
 const upTo = (count) => Array.from({ length: count }, (_, i) => i);
 const visibleNames = (folder) => readdirSync(folder).filter((name) => !name.startsWith('.'));
@@ -18,8 +19,7 @@ const visible = (folder) =>
   visibleNames(folder).flatMap((name) => readFileSync(join(folder, name), 'utf8').trim().split('\n').map(Number));
 
 const fullDisk = () => new DreyError('IO_FAILED', 'No space left on device.');
-const runOn = (storage, job, options) =>
-  runIn({ clock: systemClock, storage: { ...localStorage, ...storage } }, job, options);
+const runOn = (storage, job, options) => startIn({ storage: { ...localStorage, ...storage } }, job, options).done;
 /** Stops after the savepoint is whole, but before the output is committed. */
 const CUT_BEFORE_COMMIT = {
   rename: (from, to) => (to.endsWith('.ndjson') ? Promise.reject(fullDisk()) : localStorage.rename(from, to)),
@@ -34,7 +34,7 @@ test('output is hidden while the job runs, and then appears as one part', async 
       return i;
     }),
   );
-  expect(readdirSync(out)).toEqual([expect.stringMatching(/^part-00000001-0-[\da-f]+-[\da-f]+\.ndjson$/)]);
+  expect(readdirSync(out)).toEqual([expect.stringMatching(/^part-00000001-0-[\da-f]+-[\da-f]+-00000\.ndjson$/)]);
   expect(meanwhile).toEqual([`.${readdirSync(out)[0]}`]);
   expect(visible(out)).toEqual(upTo(50_000));
 });
@@ -123,7 +123,7 @@ test.each(['out', 'moved'])('output that was saved but not committed appears on 
   await failureOf(() => runOn(CUT_BEFORE_COMMIT, writing(at('out'), 5), { savepoint: at('saved') }));
   expect(visible(at('out'))).toEqual([]);
   renameSync(at('out'), at(name));
-  await runJob(writing(at(name), 10), { from: at('saved') });
+  await runJob(writing(at(name), 10), { from: at('saved'), onNotice() {} });
   expect(visible(at(name))).toEqual(upTo(10));
 });
 
@@ -139,4 +139,66 @@ test('a path that is a file, or no path, is refused', async () => {
   const at = scratch({ taken: '' });
   await expect(runJob(writing(at('taken'), 1))).rejects.toThrow(`Cannot create the folder ${at('taken')}`);
   await expect(runJob(writing(7, 1))).rejects.toThrow('the path given to fileSink() is 7');
+});
+
+test('files roll by size, and their names keep the order', async () => {
+  const out = scratch()('out');
+  await runJob(writing(out, 30_000, undefined, { rollSize: '1kb' }));
+  const sizes = readdirSync(out).map((name) => readFileSync(join(out, name)).length);
+  expect(sizes.slice(0, -1).filter((size) => size < 1024 || size > 1030)).toEqual([]);
+  expect(visible(out)).toEqual(upTo(30_000));
+});
+
+test('folders follow a field or a date, and their names stay inside the output', async () => {
+  const at = scratch();
+  const names = ['eu', '../up', '', '.', 'a/b'];
+  const folderBy = (i) => [`region=${i % 2}`, names[i], new Date(Date.UTC(2027, 0, 1 + i, 23, 59))];
+  await runJob(writing(at('out'), 5, undefined, { folderBy }));
+  const folders = [
+    '0/eu/2027-01-01',
+    '1/%2e.%2fup/2027-01-02',
+    '0/%00/2027-01-03',
+    '1/%2e/2027-01-04',
+    '0/a%2fb/2027-01-05',
+  ];
+  expect(folders.map((folder) => visible(at('out', `region=${folder}`)))).toEqual([[0], [1], [2], [3], [4]]);
+  expect(readdirSync(at())).toEqual(['out']);
+  await expect(runJob(writing(at('out'), 5, undefined, { folderBy }))).rejects.toThrow('output of another run');
+  await expect(runJob(writing(at('new'), 6, undefined, { folderBy }))).rejects.toThrow('folderBy gave undefined');
+});
+
+test('more folders than can be open at once lose nothing', async () => {
+  const out = scratch()('out');
+  await runJob(writing(out, 1200, undefined, { folderBy: (i) => i % 600 }));
+  expect(upTo(600).map((folder) => visible(join(out, String(folder))))).toEqual(upTo(600).map((i) => [i, i + 600]));
+});
+
+/** Writes what the test has put in `records`, and never ends. */
+const following = (records, out, options) =>
+  defineJob('follow', (job) => job.source('in', listSource({ records })).sink('output', fileSink(out, options)));
+
+test('with rollAfter a file outlasts checkpoints, and an older one can take its end back', async () => {
+  const [out, records, clock] = [scratch()('out'), [1, 2], { ...systemClock, now: () => Date.now() + skipped }];
+  let skipped = 0;
+  const job = startIn({ clock }, following(records, out, { rollAfter: '1h' }), {
+    checkpointInterval: '1d',
+    retain: 1000,
+  });
+  const checkpointAt = async (count) => {
+    await expect.poll(async () => (await job.status()).recordsRead, { timeout: 10_000 }).toBe(count);
+    return job.checkpoint();
+  };
+  const first = await checkpointAt(2);
+  records.push(3);
+  await checkpointAt(3);
+  expect(visible(out)).toEqual([]);
+  skipped = 3_600_000;
+  await job.checkpoint();
+  expect([readdirSync(out).length, visible(out)]).toEqual([1, [1, 2, 3]]);
+  await job.stop();
+
+  const back = (options) => startJob(following([1, 2], out), { from: first.path, onNotice() {}, ...options }).stop();
+  await expect(back()).rejects.toThrow('holds output from after this savepoint');
+  await back({ rewindOutput: true });
+  expect(visible(out)).toEqual([1, 2]);
 });

@@ -1,150 +1,89 @@
-// A part is named   part-EPOCH-SUBTASK-LINEAGE-RUN.ndjson   and has a dot in front until it is committed.
-// So the names alone show whose output a folder holds, which of it is later than a savepoint, and whether a run from
-// an earlier savepoint has written an epoch anew.
-import { randomBytes } from 'node:crypto';
-import { basename, dirname, join, resolve } from 'node:path';
-import { z } from 'zod';
-import { DreyError, quoteAll } from '../../core/errors.ts';
-import { jsonLine } from '../../formats/records/json-line.ts';
-import type { FileWriter, Storage } from '../../formats/storage.ts';
-import type { TransactionContext, TransactionWriter, TwoPhaseSink } from '../api/connectors.ts';
+import { resolve } from 'node:path';
+import { DreyError, show } from '../../core/errors.ts';
+import { type Size, toBytes } from '../../core/size.ts';
+import { type Duration, toMillis } from '../../core/time.ts';
+import type { TransactionContext, TwoPhaseSink } from '../api/connectors.ts';
+import { pathStep } from '../path-step.ts';
+import { checkFunction } from '../runtime/failure.ts';
+import { checkOptions } from '../runtime/graph.ts';
 import { checkPath } from './options.ts';
+import { OutputFolder, reveal } from './output-folder.ts';
+import { PartWriter, type Rolling } from './part-writer.ts';
+import { Pending } from './parts.ts';
 
-const Pending = z.object({ path: z.string() });
-type Pending = z.infer<typeof Pending>;
+/** A date stands for its day in UTC. */
+type FolderName = string | number | bigint | boolean | Date;
 
-const PART = /^(\.?)part-(\d+)-(\d+)-([\da-f]+)-([\da-f]+)\.ndjson$/;
-const BUFFER_LENGTH = 64 << 10;
-
-const hidden = (path: string) => join(dirname(path), `.${basename(path)}`);
-
-function parseName(name: string) {
-  const [, dot, epoch, subtask, lineage, run] = PART.exec(name) ?? [];
-  return { name, isHidden: dot === '.', epoch: Number(epoch), subtask, lineage, run };
+export interface FileSinkOptions<T> {
+  /** A file is ended once it has about this size. The default is 128 MB. */
+  readonly rollSize?: Size;
+  /** A file is ended once it is this old. The default is to end it at each checkpoint. */
+  readonly rollAfter?: Duration;
+  /** The subfolder for a record, or the steps to it. */
+  folderBy?(record: T): FolderName | readonly FolderName[];
 }
 
-async function listParts(storage: Storage, folder: string) {
-  return ((await storage.list(folder)) ?? []).sort().map(parseName);
-}
-
-/** Writes records as NDJSON files in a folder. They appear when the job ends or saves its state, exactly once. */
-export function fileSink(folder: string | undefined): TwoPhaseSink<unknown, Pending> {
-  const checkedFolder = () => resolve(checkPath(folder, 'fileSink'));
+/** Writes records as NDJSON files in a folder, exactly once. A file appears at the first checkpoint after it has ended. */
+export function fileSink<T>(folder: string | undefined, options: FileSinkOptions<T> = {}): TwoPhaseSink<T, Pending> {
+  const folderOf = () => resolve(checkPath(folder, 'fileSink'));
+  const sink = partSink(folderOf, rollingOf(options as FileSinkOptions<unknown>));
   return {
-    pending: Pending,
+    ...sink,
     destination: typeof folder === 'string' && folder !== '' ? resolve(folder) : undefined,
+    open: (context) => context.storage.makeFolder(folderOf()).then(() => sink.open(context)),
+  };
+}
+
+/** A file sink whose folder is made only once there is a record. `onWrite` hears of each. */
+export function lazyFileSink(
+  folderOf: (context: TransactionContext) => string,
+  onWrite: (folder: string) => void,
+): TwoPhaseSink<unknown, Pending> {
+  const sink = partSink(folderOf, rollingOf({}));
+  return {
+    ...sink,
     async open(context) {
-      const path = checkedFolder();
-      await context.storage.makeFolder(path);
-      await claimFolder(path, context);
-      return new PartWriter(path, context);
-    },
-    async commit(pending, { storage, isRepeat }) {
-      for (const { path } of pending) {
-        await (isRepeat ? finishCommit(storage, path, checkedFolder()) : reveal(storage, path));
-      }
+      const [writer, folder] = [await sink.open(context), folderOf(context)];
+      const write = writer.write.bind(writer);
+      return Object.assign(writer, { write: (record: unknown) => onWrite(folder) ?? write(record) });
     },
   };
 }
 
-async function reveal(storage: Storage, path: string): Promise<void> {
-  await storage.rename(hidden(path), path);
-  await storage.syncFolder(dirname(path));
+function partSink(folderOf: (context: TransactionContext) => string, rolling: Rolling): TwoPhaseSink<unknown, Pending> {
+  const check = (context: TransactionContext) => OutputFolder.check(folderOf(context), !!rolling.subfolderOf, context);
+  return {
+    pending: Pending,
+    async open(context) {
+      // No subtask writes until all have opened.
+      if (context.runtime.subtaskIndex === 0) await (await check(context)).discardLater();
+      return new PartWriter(folderOf(context), rolling, context);
+    },
+    async commit(pending, context) {
+      if (context.isRepeat) return (await check(context)).finishCommit(pending);
+      return reveal(
+        context.storage,
+        pending.flatMap(({ path, bytes }) => (bytes === undefined ? [path] : [])),
+      );
+    },
+  };
 }
 
-/** Commits a restored part if it is still hidden. One that is gone was committed, and taken away by its reader. */
-async function finishCommit(storage: Storage, savedPath: string, folder: string): Promise<void> {
-  const part = parseName(basename(savedPath));
-  if (part.lineage === undefined) {
-    throw new DreyError('DAMAGED_SAVEPOINT', `${savedPath} is not a name that a file sink writes.`, {
-      hint: 'Use an earlier savepoint.',
-    });
-  }
-  const rewritten = (await listParts(storage, folder)).filter(
-    ({ lineage, epoch, subtask, run }) =>
-      lineage === part.lineage && epoch === part.epoch && subtask === part.subtask && run !== part.run,
-  );
-  if (rewritten.length > 0) {
-    const problem = `${folder} was rewound past this savepoint, and its "${part.name}" was written anew`;
-    throw conflict(problem, rewritten, 'Start from the savepoint of the run that did that, or choose a new folder.');
-  }
-  // The folder may have been moved or copied since, with the part still hidden in it.
-  for (const place of new Set([dirname(savedPath), folder])) {
-    if ((await storage.list(place))?.includes(`.${part.name}`)) await reveal(storage, join(place, part.name));
-  }
+function rollingOf(options: FileSinkOptions<unknown>): Rolling {
+  checkOptions('fileSink()', options, ['rollSize', 'rollAfter', 'folderBy']);
+  const { rollSize = '128MB', rollAfter, folderBy } = options;
+  if (folderBy !== undefined) checkFunction(folderBy, "fileSink's folderBy");
+  return {
+    rollSize: toBytes(rollSize, "fileSink's rollSize"),
+    rollAfter: rollAfter === undefined ? undefined : toMillis(rollAfter, "fileSink's rollAfter", 1),
+    subfolderOf: folderBy && ((record) => [folderBy(record)].flat().map(stepOf).join('/')),
+  };
 }
 
-/** Refuses a folder that is not this sink's to continue, and removes what an earlier attempt left uncommitted. */
-async function claimFolder(folder: string, { storage, lineage, epoch, rewind }: TransactionContext): Promise<void> {
-  const files = await listParts(storage, folder);
-  const foreign = files.filter((file) => file.lineage !== lineage && /^[^.].*\.ndjson$/.test(file.name));
-  if (foreign.length > 0) {
-    const hint = 'Choose a new folder or empty this one. To continue that run, start from its savepoint with --from.';
-    throw conflict(`${folder} holds the output of another run`, foreign, hint);
-  }
-  const later = files.filter((file) => file.lineage === lineage && file.epoch > epoch);
-  const visible = later.filter(({ isHidden }) => !isHidden);
-  if (visible.length > 0 && !rewind) {
-    const hint = 'Start from the latest savepoint, or pass --rewind-output to remove that output.';
-    throw conflict(`${folder} holds output from after this savepoint, which would be written twice`, visible, hint);
-  }
-  for (const { name } of later) await storage.remove(join(folder, name));
-  if (later.length > 0) await storage.syncFolder(folder);
-}
-
-function conflict(problem: string, files: readonly { name: string }[], hint: string): DreyError {
-  const first = quoteAll(files.slice(0, 3).map(({ name }) => name));
-  const more = files.length > 3 ? ` and ${files.length - 3} more` : '';
-  return new DreyError('OUTPUT_CONFLICT', `${problem}: ${first}${more}.`, { hint });
-}
-
-class PartWriter implements TransactionWriter<unknown, Pending> {
-  private readonly run = randomBytes(3).toString('hex');
-  private epoch: number;
-  private file: FileWriter | undefined;
-  private buffer = '';
-
-  constructor(
-    private readonly folder: string,
-    private readonly context: TransactionContext,
-  ) {
-    this.epoch = context.epoch + 1;
-  }
-
-  write(value: unknown): void {
-    this.buffer += jsonLine(value);
-    if (this.buffer.length >= BUFFER_LENGTH) this.flush();
-  }
-
-  async prepare(): Promise<Pending[]> {
-    if (this.buffer !== '') this.flush();
-    const { file, path } = this;
-    this.file = undefined;
-    this.epoch++;
-    if (!file) return [];
-    try {
-      await file.close();
-      await this.context.storage.syncFolder(this.folder);
-    } catch (error) {
-      await this.context.storage.remove(hidden(path));
-      throw error;
-    }
-    return [{ path }];
-  }
-
-  async close(): Promise<void> {
-    await this.file?.close().finally(() => this.context.storage.remove(hidden(this.path)));
-  }
-
-  private get path(): string {
-    const { runtime, lineage } = this.context;
-    const epoch = String(this.epoch).padStart(8, '0');
-    return join(this.folder, `part-${epoch}-${runtime.subtaskIndex}-${lineage}-${this.run}.ndjson`);
-  }
-
-  private flush(): void {
-    this.file ??= this.context.storage.create(hidden(this.path));
-    this.file.write(this.buffer);
-    this.buffer = '';
-  }
+function stepOf(name: FolderName): string {
+  if (name instanceof Date && !Number.isNaN(name.getTime())) return pathStep(name.toISOString().split('T')[0]!);
+  if (['string', 'number', 'bigint', 'boolean'].includes(typeof name)) return pathStep(String(name));
+  throw new DreyError('BAD_VALUE', `folderBy gave ${show(name)}.`, {
+    hint: 'Give text, a number or a date, or an array of those.',
+  });
 }

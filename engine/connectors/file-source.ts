@@ -3,7 +3,13 @@ import { TextDecoder } from 'node:util';
 import { z } from 'zod';
 import { DreyError, io, show } from '../../core/errors.ts';
 import { DATE_ORDERS, DECIMAL_MARKS, FORMATS, type RecordOptions } from '../../formats/records/format.ts';
-import { EXTENSIONS, type FilePosition, formatByName, recordFiles } from '../../formats/records/record-file.ts';
+import {
+  BLOCK_BYTES,
+  EXTENSIONS,
+  type FilePosition,
+  formatByName,
+  recordFiles,
+} from '../../formats/records/record-file.ts';
 import type { Source } from '../api/connectors.ts';
 import { checkPath, demand } from './options.ts';
 
@@ -29,7 +35,18 @@ export function fileSource<T = unknown>(
     schema: options.schema,
     splits: () => findFiles(checkPath(pathOrGlob, 'fileSource'), options.format !== undefined),
     peek: (path, position) => open(path, position).read(PEEK_BYTES),
-    open: (path, position) => open(path, position),
+    open(path, position) {
+      const file = open(path, position);
+      let [bytes, bytesPerRecord] = [position?.bytes ?? 0, 64];
+      return {
+        read(limit) {
+          const batch = file.read(Math.min(Math.ceil(limit * bytesPerRecord) + 2, BLOCK_BYTES));
+          if (batch?.records.length) bytesPerRecord = (batch.position.bytes - bytes) / batch.records.length;
+          bytes = batch?.position.bytes ?? bytes;
+          return batch;
+        },
+      };
+    },
   };
 }
 

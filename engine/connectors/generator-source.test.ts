@@ -42,7 +42,7 @@ test('the rate is for all splits together', async () => {
   const reader = await source.open('0', undefined, { signal: new AbortController().signal });
   const positionAt = (time) => {
     now = time;
-    return reader.read().position.next;
+    return reader.read(4096).position.next;
   };
   // A long pause is not made up for.
   expect([0, 50, 100, 60_000].map(positionAt)).toEqual([1, 51, 101, 202]);

@@ -44,13 +44,15 @@ export function generatorSource<T>(options: GeneratorOptions<T>): Source<T, Posi
     open(name, position, { signal }) {
       let next = position?.next ?? 0;
       let dueAt = performance.now();
-      const read = (): SourceBatch<T, Position> | Promise<SourceBatch<T, Position> | undefined> | undefined => {
+      const read = (
+        limit: number,
+      ): SourceBatch<T, Position> | Promise<SourceBatch<T, Position> | undefined> | undefined => {
         if (next >= count) return undefined;
         const now = performance.now();
-        if (now < dueAt) return setTimeout(dueAt - now, undefined, { signal }).then(read);
+        if (now < dueAt) return setTimeout(dueAt - now, undefined, { signal }).then(() => read(limit));
         dueAt = Math.max(dueAt, now - MAX_CATCH_UP_MS);
         const due = perMillisecond === Infinity ? Infinity : 1 + Math.floor((now - dueAt) * perMillisecond);
-        const length = Math.min(count - next, BATCH_LENGTH, due);
+        const length = Math.min(count - next, BATCH_LENGTH, due, limit);
         const records = new Generated(options.generate, assertFits, next, length, Number(name));
         dueAt += length / perMillisecond;
         next += length;

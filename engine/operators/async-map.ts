@@ -9,7 +9,7 @@ import type { AnyTag } from '../api/output-tag.ts';
 import { guarded } from '../runtime/failure.ts';
 import { checkName, checkOptions, type Edge, invalidJob, type NodeSpec, storedTypeOf } from '../runtime/graph.ts';
 import type { Input, Operator, OperatorEnvironment, OperatorSnapshot } from '../runtime/operator.ts';
-import { asDate, listDraft, OPTIONAL_DATE, savedRows } from '../state/operator-rows.ts';
+import { asDate, listSnapshot, OPTIONAL_DATE, savedRows } from '../state/operator-rows.ts';
 import type { State } from '../state/store.ts';
 import { type Call, type CallPolicy, Calls, callPolicy } from './async-calls.ts';
 import { type ErrorHandler, errorDiversions, errorHandler } from './on-error.ts';
@@ -107,9 +107,14 @@ class AsyncMap implements Operator {
   async open(): Promise<void> {
     const { restore, label, runtime } = this.environment;
     const { inFlight, fn } = this.setup;
-    for (const { value } of savedRows<Saved>(inFlight, restore?.states.get(inFlight.name))) {
-      this.enqueue(value.record, value.timestamp?.getTime() ?? Number.NaN, value.watermark?.getTime() ?? -Infinity);
-    }
+    const saved = Array.from(savedRows<Saved>(inFlight, restore?.states.get(inFlight.name)), ({ value }) => value);
+    // After a rescale they come from several subtasks, and no watermark may overtake any of them.
+    let least = this.inputWatermark;
+    const watermarks = saved
+      .toReversed()
+      .map(({ watermark }) => (least = Math.min(least, watermark?.getTime() ?? -Infinity)));
+    for (const { record, timestamp } of saved)
+      this.enqueue(record, timestamp?.getTime() ?? Number.NaN, watermarks.pop()!);
     this.isOpen = true;
     await guarded(label, () => fn.open?.(runtime));
   }
@@ -154,7 +159,7 @@ class AsyncMap implements Operator {
     }
     return {
       watermark: this.inputWatermark,
-      states: [listDraft(this.setup.inFlight, this.environment.runtime.subtaskIndex, saved)],
+      states: [listSnapshot(this.setup.inFlight, this.environment.keep, this.environment.runtime.subtaskIndex, saved)],
     };
   }
 

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { between, forAll, play, steps, unordered } from '../testing/random.fixture.ts';
+import { between, forAll, play, scripts, unordered } from '../testing/random.fixture.ts';
 
 test('a join gives every pair that a nested loop does, and keeps only what can still be joined', () =>
   forAll(
-    { from: between(-10, 10), width: between(0, 12), steps: steps({ second: fc.boolean() }) },
-    async ({ from, width, steps }) => {
+    { from: between(-10, 10), width: between(0, 12), script: scripts({ second: fc.boolean() }) },
+    async ({ from, width, script }) => {
       const to = from + width;
       const keyed = (stream) => stream.keyBy(({ key }) => key);
       const build = (left, right) =>
@@ -14,7 +14,7 @@ test('a join gives every pair that a nested loop does, and keeps only what can s
           .process('j', { processElement: (left, right, ctx, out) => out.collect([ctx.key, left.id, right.id]) });
       const taken = [];
       let watermark = -Infinity;
-      await play(build, steps, ({ record, time, ...step }, { emitted, late, harness }) => {
+      await play(build, script, ({ record, time, ...step }, { emitted, late, harness }) => {
         watermark = step.watermark ?? watermark;
         const isLate = record && time <= watermark;
         expect(late).toEqual(isLate ? [{ [record.second ? 'right' : 'left']: record }] : []);

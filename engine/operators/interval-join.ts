@@ -71,6 +71,8 @@ export function intervalJoinNode<Left, Right>(
 
 /** Each side has a timer for the expiry of its oldest records. */
 class IntervalJoin implements Logic {
+  readonly drainsAll = true;
+
   constructor(
     private readonly sides: readonly Side[],
     private readonly join: Join,
@@ -104,10 +106,6 @@ class IntervalJoin implements Logic {
       store.removeFirst(store.indexFrom(time - to + 1));
       if (store.length > 0) this.calling.primitive.setTimer('event', store.startAt(0) + to);
     }
-  }
-
-  drain(): void {
-    this.calling.primitive.fire('event', Infinity);
   }
 
   /** A pair that fails, if the job goes on, does not cost the record its other partners. */

@@ -3,19 +3,21 @@ import { isPrimitiveKey } from '../../core/keys/key-codec.ts';
 import { TIMERS } from '../../core/savepoint/model.ts';
 import { MAX_TIME } from '../../core/time.ts';
 import type { AnyTag } from '../api/output-tag.ts';
+import { type Batch, REMOTE_BATCH } from '../exchange/batch.ts';
 import { reportWatermark } from '../metrics/watermark.ts';
-import { BATCH_SIZE, type RecordBatch } from '../runtime/batch.ts';
 import { failureIn, guarded } from '../runtime/failure.ts';
 import type { Input, Operator, OperatorEnvironment, OperatorSnapshot } from '../runtime/operator.ts';
 import { NO_SLOT, Scope } from '../state/scope.ts';
 import type { State } from '../state/store.ts';
-import { SubtaskState } from '../state/subtask-state.ts';
+import { type Effort, SubtaskState } from '../state/subtask-state.ts';
 import type { TimeDomain } from '../state/timer-store.ts';
 import { type ErrorHandler, errorHandler } from './on-error.ts';
 
 /** Beside one entry for each record, so many are looked at for expiry as time passes, and at most so many at once. */
 const SWEEP_PER_MS = 40;
 const LONGEST_SWEEP = 50_000;
+/** After so many timers the input pauses, so that what they emit can be taken away. */
+const TIMERS_PER_STEP = 8192;
 
 /** The state that an operator with timers declares. */
 export const TIMER_STATE: State = { ...TIMERS, migrators: {} };
@@ -24,7 +26,8 @@ export interface Logic {
   /** Called with the scope on the record's key, if its port is keyed, and on its timestamp. */
   onRecord(record: unknown, port: number): void;
   onTimer?(time: number, domain: TimeDomain): void;
-  /** Takes the place of the usual drain, which fires the event timers that are pending. */
+  /** Whether a drain fires every timer, rather than the event timers that are pending. */
+  readonly drainsAll?: boolean;
   drain?(): void;
 }
 
@@ -43,6 +46,14 @@ export interface PrimitiveSetup {
   attach(primitive: Primitive): Attachment;
 }
 
+/** The timers of one domain up to a time, those that are set meanwhile too. */
+interface Round {
+  readonly domain: TimeDomain;
+  readonly limit: number;
+  /** They are removed without firing. */
+  readonly isSilent?: boolean;
+}
+
 export class Primitive implements Operator {
   readonly inputs: readonly Input[];
   readonly scope: Scope;
@@ -56,13 +67,16 @@ export class Primitive implements Operator {
   private readonly attachment: Attachment;
   private readonly logic: Logic;
   private readonly handleError: ErrorHandler;
-  private readonly slots = new Int32Array(BATCH_SIZE);
+  private readonly slots = new Int32Array(REMOTE_BATCH);
   private readonly isKeyed: boolean;
   /** Whether a key can be handed out as the selector gave it, with no copy. */
   private readonly keepsKeys: boolean;
-  private keyValues: readonly unknown[] = [];
+  private keyValues: readonly unknown[] | undefined;
   /** The record's place in `keyValues`, or -1 where the key must be read from the backend. */
   private keyIndex = -1;
+  /** Begun or yet to begin. While there are any, no input is taken. */
+  private readonly rounds: Round[] = [];
+  private timersLeft = TIMERS_PER_STEP;
   private sweptAt = -Infinity;
   private sentWatermark = -Infinity;
   private isOpen = false;
@@ -71,12 +85,16 @@ export class Primitive implements Operator {
     readonly environment: OperatorEnvironment,
     setup: PrimitiveSetup,
   ) {
-    const { keyType, clock, restore, metrics } = environment;
+    const { keyType, clock, restore, metrics, runtime, maxParallelism, keep, newLevel } = environment;
     this.scope = new Scope(clock);
     this.time = this.lastRealWatermark = this.scope.eventClock = restore?.watermark ?? -Infinity;
     this.isKeyed = keyType !== undefined;
     this.keepsKeys = keyType !== undefined && isPrimitiveKey(keyType);
-    this.state = new SubtaskState(setup.states, keyType, environment.maxParallelism, this.scope);
+    this.state = new SubtaskState(setup.states, keyType, this.scope, runtime.subtaskIndex, {
+      maxParallelism,
+      keep,
+      level: keyType && newLevel?.(),
+    });
     this.state.report(metrics);
     reportWatermark(environment, () => this.lastRealWatermark);
     this.handleError = errorHandler(environment, setup.onError);
@@ -87,7 +105,7 @@ export class Primitive implements Operator {
 
   get key(): unknown {
     const slot = this.scope.currentSlot();
-    return this.keepsKeys && this.keyIndex >= 0 ? this.keyValues[this.keyIndex] : this.state.keyed!.keyAt(slot);
+    return this.keyValues && this.keyIndex >= 0 ? this.keyValues[this.keyIndex] : this.state.keyed!.keyAt(slot);
   }
 
   setTimer(domain: TimeDomain, time: number): void {
@@ -111,20 +129,108 @@ export class Primitive implements Operator {
     this.handleError(error, record, this.scope.timestamp, this.keyIfAny());
   }
 
-  /** Fires, in order, the timers at or before `limit`, those that are set meanwhile too. */
-  fire(domain: TimeDomain, limit: number): boolean {
-    const timers = this.state.keyed?.timers.of(domain);
-    if (timers === undefined || timers.size === 0) return false;
-    const { scope } = this;
-    let fired = false;
+  async open(): Promise<void> {
+    const { restore, label } = this.environment;
+    for (const _ of restore ? this.state.restore(restore.states) : []) {
+      while (this.relieve()) await this.state.keyed!.cache!.settled();
+    }
+    this.isOpen = true;
+    await guarded(label, () => this.attachment.open());
+  }
+
+  prepare({ keys, keyValues, length }: Batch): void {
+    if (this.state.hasTtl) this.sweep(length);
+    this.state.keyed?.lookUp(keys, this.slots);
+    this.keyValues = this.keepsKeys ? keyValues : undefined;
+  }
+
+  watermark(time: number): void {
+    if (time > this.time) {
+      this.time = this.lastRealWatermark = this.scope.eventClock = time;
+      if (!this.fire('event', time)) this.rounds.push({ domain: 'event', limit: time });
+    }
+    this.passWatermark();
+  }
+
+  step(isBlocked: boolean): boolean {
+    if (isBlocked) return false;
+    const { rounds } = this;
+    this.timersLeft = TIMERS_PER_STEP;
+    if (rounds.length === 0 && (this.state.hasTtl || this.nextStepAt(false) < Infinity)) this.followClock();
+    if (rounds.length === 0) return false;
+    while (rounds[0] && this.fire(rounds[0].domain, rounds[0].limit, rounds[0].isSilent)) rounds.shift();
+    this.passWatermark();
+    return true;
+  }
+
+  nextStepAt(isBlocked: boolean): number {
+    const { keyed } = this.state;
+    return !keyed || isBlocked || keyed.cache?.isFull ? Infinity : keyed.nextTimer('processing', -Infinity) + 1;
+  }
+
+  isBusy(): boolean {
+    return this.rounds.length > 0;
+  }
+
+  isPaused(): boolean {
+    return this.rounds.length > 0 || this.state.keyed?.cache?.isFull === true;
+  }
+
+  drain(): void {
+    const { keyed } = this.state;
+    this.time = Infinity;
+    this.logic.drain?.();
+    if (!keyed) return;
+    if (this.logic.drainsAll) {
+      this.rounds.push({ domain: 'event', limit: Infinity }, { domain: 'processing', limit: Infinity });
+      return;
+    }
+    // What they set beyond the latest is dropped, or draining again after a crash would fire it.
+    const limit = this.cleaningUp(() => keyed.latestEventTimer());
+    this.rounds.push({ domain: 'event', limit }, { domain: 'event', limit: Infinity, isSilent: true });
+  }
+
+  stateSizes(): ReturnType<SubtaskState['sizes']> {
+    return this.state.sizes();
+  }
+
+  *saveAhead(effort: Effort): Generator<void> {
+    for (const slices = this.state.saveAhead(effort); !this.cleaningUp(() => slices.next().done); ) yield;
+  }
+
+  relieve(): boolean {
+    const cache = this.state.keyed?.cache;
+    if (cache) this.cleaningUp(() => cache.relieve());
+    return cache?.isFull ?? false;
+  }
+
+  snapshot(): OperatorSnapshot {
+    return { watermark: this.lastRealWatermark, states: this.cleaningUp(() => this.state.snapshot()) };
+  }
+
+  async close(): Promise<void> {
+    this.scope.slot = NO_SLOT;
+    await this.state.keyed?.cache?.close();
+    if (this.isOpen) await guarded(this.environment.label, this.attachment.close);
+  }
+
+  /** Fires, in order, the timers at or before `limit`. Says whether it got through them in this step. */
+  private fire(domain: TimeDomain, limit: number, isSilent = false): boolean {
+    const { scope, state } = this;
+    const timers = state.keyed?.timers.of(domain);
+    const cache = state.keyed?.cache;
+    if (timers === undefined || (timers.size === 0 && cache === undefined)) return true;
     this.timeDomain = domain;
     this.keyIndex = -1;
-    for (let slot: number; (slot = timers.takeDue(limit)) !== NO_SLOT; fired = true) {
+    for (; this.timersLeft > 0; this.timersLeft--) {
+      if (cache?.loadDue(domain, limit)) continue;
+      const slot = timers.takeDue(limit);
+      if (slot === NO_SLOT) break;
       const time = timers.dueTime;
       scope.enter(slot, domain === 'event' ? time : Number.NaN);
       if (domain === 'event') scope.eventClock = Math.min(time, this.lastRealWatermark);
       try {
-        this.logic.onTimer?.(time, domain);
+        if (!isSilent) this.logic.onTimer?.(time, domain);
       } catch (error) {
         this.fail(error);
       }
@@ -132,69 +238,22 @@ export class Primitive implements Operator {
     this.timeDomain = undefined;
     scope.slot = NO_SLOT;
     scope.eventClock = this.lastRealWatermark;
-    return fired;
+    return this.timersLeft > 0;
   }
 
-  async open(): Promise<void> {
-    const { restore, label } = this.environment;
-    if (restore) this.state.restore(restore.states);
-    await guarded(label, () => {
-      this.isOpen = true;
-      return this.attachment.open();
-    });
+  private passWatermark(): void {
+    if (this.rounds.length > 0 || this.lastRealWatermark <= this.sentWatermark) return;
+    this.environment.output.watermark((this.sentWatermark = this.lastRealWatermark));
   }
 
-  prepare({ keys, keyValues, length }: RecordBatch): void {
-    if (this.state.hasTtl) this.sweep(length);
-    this.state.keyed?.lookUp(keys, this.slots);
-    this.keyValues = keyValues;
-  }
-
-  watermark(time: number): void {
-    if (time > this.time) {
-      this.time = this.lastRealWatermark = time;
-      this.fire('event', time);
-      this.scope.eventClock = time;
-    }
-    if (this.lastRealWatermark > this.sentWatermark) {
-      this.environment.output.watermark((this.sentWatermark = this.lastRealWatermark));
-    }
-  }
-
-  step(): boolean {
-    if (!this.state.hasTtl && this.nextStepAt() === Infinity) return false;
+  private followClock(): void {
     const now = this.environment.clock.now();
-    const hasFired = this.fire('processing', now - 1);
-    if (this.state.hasTtl && now !== this.sweptAt) {
+    if (this.state.keyed && this.state.keyed.nextTimer('processing', now - 1) < now) {
+      this.rounds.push({ domain: 'processing', limit: now - 1 });
+    } else if (this.state.hasTtl && now !== this.sweptAt) {
       this.sweep(Math.min(Math.abs(now - this.sweptAt) * SWEEP_PER_MS, LONGEST_SWEEP));
       this.sweptAt = now;
     }
-    return hasFired;
-  }
-
-  nextStepAt(): number {
-    return (this.state.keyed?.timers.processing.nextTime(-Infinity) ?? Infinity) + 1;
-  }
-
-  drain(): void {
-    this.time = Infinity;
-    if (this.logic.drain) this.logic.drain();
-    else this.fire('event', this.state.keyed?.timers.event.latest() ?? -Infinity);
-  }
-
-  snapshot(): OperatorSnapshot {
-    const { label, runtime } = this.environment;
-    try {
-      const states = this.atCleanUpTime(() => this.state.snapshot(runtime.subtaskIndex));
-      return { watermark: this.lastRealWatermark, states };
-    } catch (error) {
-      throw failureIn(label, error, this.keyIfAny());
-    }
-  }
-
-  async close(): Promise<void> {
-    this.scope.slot = NO_SLOT;
-    if (this.isOpen) await guarded(this.environment.label, this.attachment.close);
   }
 
   private input(port: number): Input {
@@ -233,19 +292,22 @@ export class Primitive implements Operator {
   }
 
   private sweep(effort: number): void {
-    this.atCleanUpTime(() => this.state.sweep(effort));
+    this.cleaningUp(() => this.state.sweep(effort));
   }
 
   /** Clean-up follows the timers: it must not remove what an overdue timer will still see. */
-  private atCleanUpTime<T>(cleanUp: () => T): T {
+  private cleaningUp<T>(cleanUp: () => T): T {
     const { scope, lastRealWatermark } = this;
-    const nextTimer = this.state.keyed?.timers.event.nextTime(lastRealWatermark) ?? Infinity;
     this.keyIndex = -1;
     scope.enter(NO_SLOT, Number.NaN);
-    scope.eventClock = Math.min(lastRealWatermark, nextTimer);
-    const result = cleanUp();
-    scope.eventClock = lastRealWatermark;
-    return result;
+    scope.eventClock = Math.min(lastRealWatermark, this.state.keyed?.nextTimer('event', lastRealWatermark) ?? Infinity);
+    try {
+      return cleanUp();
+    } catch (error) {
+      throw failureIn(this.environment.label, error, this.keyIfAny());
+    } finally {
+      scope.eventClock = lastRealWatermark;
+    }
   }
 }
 

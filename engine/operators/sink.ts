@@ -8,11 +8,12 @@ import { compileCopyAny } from '../../core/schema/copy.ts';
 import { typeOf } from '../../core/schema/from-zod.ts';
 import { describeState } from '../../core/state/descriptors.ts';
 import type { Sink, TransactionContext, TransactionWriter, TwoPhaseSink } from '../api/connectors.ts';
-import { lateSink, pathStep } from '../connectors/late-sink.ts';
+import { lazyFileSink } from '../connectors/file-sink.ts';
+import { pathStep } from '../path-step.ts';
 import { failureIn, guarded, isPromise } from '../runtime/failure.ts';
 import { type Edge, invalidJob, type NodeSpec } from '../runtime/graph.ts';
-import type { Input, Operator, OperatorEnvironment, OperatorSnapshot } from '../runtime/operator.ts';
-import { listDraft, savedRows } from '../state/operator-rows.ts';
+import type { Input, Operator, OperatorEnvironment, OperatorSnapshot, SnapshotRequest } from '../runtime/operator.ts';
+import { listSnapshot, savedRows } from '../state/operator-rows.ts';
 
 const Lineage = z.object({ id: z.string(), epoch: z.int() });
 
@@ -49,9 +50,17 @@ export function lateSinkNode(owner: string, inputs: readonly Edge[]): NodeSpec {
       const { lateOutput } = environment!;
       lateOutput.set(owner, { uid: owner, folder, records: (lateOutput.get(owner)?.records ?? 0) + 1 });
     };
-    return sinkNode(`${owner}-late`, inputs, lateSink(folderOf, onWrite));
+    return sinkNode(`${owner}-late`, inputs, lazyFileSink(folderOf, onWrite));
   };
   return { ...nodeFor(), create: (environment) => nodeFor(environment).create(environment) };
+}
+
+/** A call that takes its turn among a sink's writes. */
+class Turn {
+  constructor(
+    readonly take: () => Promise<void>,
+    readonly cancel: (error: unknown) => void,
+  ) {}
 }
 
 /** Writes records one after another. While a write is under way, later ones wait and the sources pause. */
@@ -61,6 +70,7 @@ abstract class SinkOperator implements Operator {
   private readonly copy = compileCopyAny();
   /** Until a write has been seen to finish at once, it may still need the record after its sender has changed it. */
   private isSynchronous: boolean | undefined;
+  /** Records and turns. */
   private waiting: unknown[] = [];
   private writing: Promise<void> | undefined;
   private failure: unknown;
@@ -87,11 +97,13 @@ abstract class SinkOperator implements Operator {
     await guarded(this.environment.label, () => this.writer?.close?.());
   }
 
-  /** Runs `call` once all records so far have been written. */
-  protected async afterWrites<T>(call: () => T): Promise<Awaited<T>> {
-    await this.writing;
-    this.step();
-    return await guarded(this.environment.label, call);
+  /** Runs `call` after the writes of all records so far, and before those of any later. */
+  protected afterWrites<T>(call: () => T): Promise<Awaited<T>> {
+    return new Promise((resolve, reject) => {
+      this.step();
+      this.waiting.push(new Turn(async () => resolve(await call()), reject));
+      this.writing ??= this.writeWaiting(undefined);
+    });
   }
 
   private accept(record: unknown): void {
@@ -108,15 +120,19 @@ abstract class SinkOperator implements Operator {
     }
   }
 
-  private async writeWaiting(first: PromiseLike<unknown>): Promise<void> {
+  private async writeWaiting(first: PromiseLike<unknown> | undefined): Promise<void> {
+    let taken: unknown[] = [];
     try {
       await first;
       while (this.waiting.length > 0) {
-        for (const record of this.waiting.splice(0)) if (!this.isClosing) await this.writer!.write(record);
+        for (const each of (taken = this.waiting.splice(0))) {
+          if (!this.isClosing) await (each instanceof Turn ? each.take() : this.writer!.write(each));
+        }
       }
       this.writing = undefined;
     } catch (error) {
       this.failure = failureIn(this.environment.label, error);
+      for (const each of [...taken, ...this.waiting]) if (each instanceof Turn) each.cancel(this.failure);
     }
     this.environment.wake();
   }
@@ -156,13 +172,13 @@ class TwoPhaseSinkOperator extends SinkOperator {
   }
 
   async open(): Promise<void> {
-    const { restore, runtime, storage, rewindOutput, runId, uid, label } = this.environment;
+    const { restore, runtime, storage, clock, rewindOutput, runId, uid, label } = this.environment;
     const saved = <T>(state: DeclaredState) =>
       Array.from(savedRows<T>(state, restore?.states.get(state.name)), (row) => row.value);
     const [lineage] = saved<z.infer<typeof Lineage>>(this.states.lineage);
     const id = lineage?.id ?? createHash('sha256').update(`${runId} ${uid}`).digest('hex').slice(0, 12);
     this.epoch = lineage?.epoch ?? 0;
-    this.context = { runtime, storage, lineage: id, epoch: this.epoch, rewind: rewindOutput };
+    this.context = { runtime, storage, clock, lineage: id, epoch: this.epoch, rewind: rewindOutput };
     const pending = saved(this.states.pending);
     await guarded(label, async () => {
       if (pending.length > 0) await this.sink.commit(pending, { ...this.context, isRepeat: true });
@@ -170,18 +186,19 @@ class TwoPhaseSinkOperator extends SinkOperator {
     });
   }
 
-  async snapshot(): Promise<OperatorSnapshot> {
-    const { label, runtime } = this.environment;
+  async snapshot({ closesOutput }: SnapshotRequest): Promise<OperatorSnapshot> {
+    const { label, runtime, keep } = this.environment;
     const assertFits = compileAssert(this.states.pending.valueType, `what ${label} prepared`);
-    for (const pending of await this.afterWrites(() => this.writer!.prepare())) {
+    for (const pending of await this.afterWrites(() => this.writer!.prepare({ closesOutput }))) {
       assertFits(pending);
       this.prepared.push(pending);
     }
+    await guarded(label, () => this.writer!.sync?.());
     const lineage = { id: this.context.lineage, epoch: ++this.epoch };
     return {
       states: [
-        listDraft(this.states.lineage, runtime.subtaskIndex, [lineage]),
-        listDraft(this.states.pending, runtime.subtaskIndex, this.prepared),
+        listSnapshot(this.states.lineage, keep, 0, runtime.subtaskIndex === 0 ? [lineage] : []),
+        listSnapshot(this.states.pending, keep, runtime.subtaskIndex, this.prepared),
       ],
     };
   }

@@ -5,16 +5,19 @@ import { STRING, type Type } from '../../core/schema/types.ts';
 import { describeState } from '../../core/state/descriptors.ts';
 import { toMillis } from '../../core/time.ts';
 import type { Source, SourceBatch, SourceOptions } from '../api/connectors.ts';
+import { Pace } from '../exchange/pace.ts';
 import { reportWatermark } from '../metrics/watermark.ts';
 import { failureIn, guarded } from '../runtime/failure.ts';
 import { checkOptions, invalidJob, type NodeSpec } from '../runtime/graph.ts';
 import type { OperatorEnvironment, OperatorSnapshot } from '../runtime/operator.ts';
 import type { SourceOperator } from '../runtime/sources.ts';
-import { asDate, listDraft, OPTIONAL_DATE, savedRows } from '../state/operator-rows.ts';
+import { asDate, listSnapshot, OPTIONAL_DATE, savedRows } from '../state/operator-rows.ts';
 import type { State } from '../state/store.ts';
 import { EventTime } from './event-time.ts';
 import type { Split } from './split.ts';
 import { SplitSet } from './split-set.ts';
+
+const LARGEST_READ = 4096;
 
 interface SavedSplit {
   readonly split: string;
@@ -87,6 +90,9 @@ class SourceReader implements SourceOperator {
   private greatest = -Infinity;
   /** Idleness is judged as of the last poll, so that a source that is paused does not turn idle. */
   private polledAt = -Infinity;
+  private readonly pace = new Pace(LARGEST_READ);
+  /** How many records the last poll gave. The time until the next is how long the job took over them. */
+  private lastRead = 0;
   private discoverAt = Infinity;
   private discoveryFailure: { error: unknown } | undefined;
   private hasAllSplits = false;
@@ -108,7 +114,7 @@ class SourceReader implements SourceOperator {
     const { positions } = this.setup;
     for (const { value } of savedRows<SavedSplit>(positions, restore?.states.get(positions.name))) {
       const watermark = value.watermark?.getTime() ?? -Infinity;
-      this.splits.progress.set(value.split, { position: value.position, watermark });
+      if (this.splits.owns(value.split)) this.splits.progress.set(value.split, { position: value.position, watermark });
       this.greatest = Math.max(this.greatest, watermark);
     }
     await guarded(label, () => this.discover());
@@ -117,7 +123,9 @@ class SourceReader implements SourceOperator {
   poll(floor: number): boolean {
     try {
       if (this.discoveryFailure) throw this.discoveryFailure.error;
-      const now = (this.polledAt = this.environment.clock.now());
+      const now = this.environment.clock.now();
+      if (this.lastRead > 0) this.pace.note(this.lastRead, now - this.polledAt);
+      [this.polledAt, this.lastRead] = [now, 0];
       if (now >= this.discoverAt)
         this.discover()
           .catch((error) => (this.discoveryFailure = { error }))
@@ -169,7 +177,10 @@ class SourceReader implements SourceOperator {
       .map(([split, { position, watermark }]) => ({ split, position, watermark: asDate(watermark) }));
     for (const split of saved) assertFits(split);
     const watermark = Math.max(this.time, this.environment.restore?.watermark ?? -Infinity);
-    return { watermark, states: [listDraft(positions, this.environment.runtime.subtaskIndex, saved)] };
+    return {
+      watermark,
+      states: [listSnapshot(positions, this.environment.keep, this.environment.runtime.subtaskIndex, saved)],
+    };
   }
 
   async close(): Promise<void> {
@@ -191,7 +202,7 @@ class SourceReader implements SourceOperator {
 
   /** Says whether anything happened. */
   private read(split: Split, now: number): boolean {
-    const batch = split.take(now);
+    const batch = split.take(now, this.pace.limit);
     if (batch) this.emit(split, batch, now);
     else if (split.hasEnded) this.splits.retire(split);
     return batch !== undefined || split.hasEnded;
@@ -220,6 +231,7 @@ class SourceReader implements SourceOperator {
       this.advance(Math.min(hold, progress.watermark));
     }
     this.recordsRead += count;
+    this.lastRead = records.length;
     this.greatest = Math.max(this.greatest, progress.watermark);
     split.passed(batch, count);
   }

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import { quoteAll, show } from '../../core/errors.ts';
 import type { Source } from '../api/connectors.ts';
 import { invalidJob } from '../runtime/graph.ts';
@@ -5,7 +6,7 @@ import type { OperatorEnvironment } from '../runtime/operator.ts';
 import type { EventTime } from './event-time.ts';
 import { type Progress, Split } from './split.ts';
 
-/** The splits of one source, as they come, are read and go. */
+/** The splits of one subtask of a source, as they come, are read and go. */
 export class SplitSet {
   /** Of every split that has been seen, those that are gone from the source too: they may come back. */
   readonly progress = new Map<string, Progress>();
@@ -27,6 +28,14 @@ export class SplitSet {
     return this.active.length + this.unopened.length === 0;
   }
 
+  /** By its name alone, so that all subtasks agree. Names that differ in their last number take turns. */
+  owns(name: string): boolean {
+    const { subtaskIndex, parallelism } = this.environment.runtime;
+    const number = /\d{1,9}(?=\D*$)/.exec(name);
+    const rest = number ? name.slice(0, number.index) + name.slice(number.index + number[0].length) : name;
+    return (crc32(rest) + Number(number?.[0] ?? 0)) % parallelism === subtaskIndex;
+  }
+
   /** Asks the source for its splits, opens those that are new, and closes those that have gone. */
   async discover(): Promise<void> {
     const given = await this.source.splits(this.environment.runtime);
@@ -34,7 +43,7 @@ export class SplitSet {
       throw invalidJob(`splits() gave ${show(given)}.`, 'Return an array of names.');
     }
     if (this.isClosed) return;
-    const [before, names] = [this.listed, new Set<string>(given)];
+    const [before, names] = [this.listed, new Set<string>(given.filter((name) => this.owns(name)))];
     this.listed = names;
     this.noticeGone([...(before ?? this.progress.keys())].filter((name) => !names.has(name)));
     this.unopened = this.unopened.filter(({ name }) => names.has(name));

@@ -60,12 +60,12 @@ export class Split {
   }
 
   /** The next batch, if there is one now. Otherwise the run is woken when there is. */
-  take(now: number): Batch | undefined {
+  take(now: number, limit: number): Batch | undefined {
     if (this.failure) throw this.failure.error;
     if (!this.ready && !this.pending && !this.hasEnded && now >= this.retryAt) {
       this.silentSince = Math.min(this.silentSince, (this.askedAt = now));
       if (!this.reader) this.begin();
-      if (this.reader) this.read(this.reader);
+      if (this.reader) this.read(this.reader, limit);
     }
     const batch = this.ready;
     if (!batch) return undefined;
@@ -98,8 +98,8 @@ export class Split {
     });
   }
 
-  private read(reader: SplitReader<unknown, unknown>): void {
-    this.whenReady(reader.read(), (batch) => {
+  private read(reader: SplitReader<unknown, unknown>, limit: number): void {
+    this.whenReady(reader.read(limit), (batch) => {
       if (batch !== undefined && (typeof batch?.records?.at !== 'function' || batch.position === undefined)) {
         throw invalidJob(`read() gave ${show(batch)}.`, 'Return { records, position }, or undefined at the end.');
       }

@@ -94,6 +94,15 @@ export function checkNode(inputs: readonly Edge[], schema: z.ZodType): NodeSpec 
   return { ...statelessNode('map', inputs, check), role: 'returns', recordType };
 }
 
+export function relayNode(inputs: readonly Edge[]): NodeSpec {
+  return {
+    role: 'broadcast',
+    inputs,
+    recordType: recordTypeOf(inputs),
+    create: ({ output }) => ({ inputs: [output.emit] }),
+  };
+}
+
 /** A string is iterable too, but is never meant as its letters. */
 function asResults(result: unknown): Iterable<unknown> {
   if (typeof result === 'object' && result !== null && Symbol.iterator in result) return result as Iterable<unknown>;

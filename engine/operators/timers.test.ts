@@ -2,7 +2,7 @@ import { valueState, z } from 'drey';
 import { testFunction } from 'drey/testing';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { between, forAll, play, steps, unordered } from '../testing/random.fixture.ts';
+import { between, forAll, play, scripts, unordered } from '../testing/random.fixture.ts';
 
 const METHODS = [
   'registerEventTimeTimer',
@@ -15,7 +15,7 @@ const domainOf = (method) => (method.includes('Event') ? 'event' : 'processing')
 const keyBy = () => 'k';
 
 test('timers agree with a set of them, under disorder and restores', () =>
-  forAll({ steps: steps({ calls }) }, async ({ steps }) => {
+  forAll({ script: scripts({ calls }) }, async ({ script }) => {
     const build = (input) =>
       input
         .keyBy(({ key }) => key)
@@ -27,7 +27,7 @@ test('timers agree with a set of them, under disorder and restores', () =>
           onTimer: (timestamp, ctx, out) => out.collect({ key: ctx.key, domain: ctx.timeDomain, timestamp }),
         });
     const pending = new Map();
-    await play(build, steps, (step, { emitted, harness }) => {
+    await play(build, script, (step, { emitted, harness }) => {
       for (const { method, by } of step.record?.calls ?? []) {
         const domain = domainOf(method);
         const timer = { key: step.record.key, domain, timestamp: by + (domain === 'event' ? step.time : harness.now) };

@@ -2,6 +2,7 @@ import { DreyError, show } from '../../core/errors.ts';
 import { describeType, sameType, type Type } from '../../core/schema/types.ts';
 import type { AnyTag } from '../api/output-tag.ts';
 import type { State } from '../state/store.ts';
+import type { Placement } from './layout.ts';
 import type { Operator, OperatorEnvironment } from './operator.ts';
 
 /** How records get from one operator to the next. */
@@ -45,6 +46,7 @@ export interface NodeSpec {
 
 export interface Node extends NodeSpec {
   readonly label: string;
+  readonly placement: Placement;
   readonly states: readonly State[];
   readonly hasEventTime: boolean;
 }
@@ -54,8 +56,9 @@ export class Graph {
   readonly nodes: Node[] = [];
 
   add(spec: NodeSpec): Node {
-    const { uid, inputs, states = [], hasEventTime = haveEventTime(inputs) } = spec;
-    const node = { ...spec, label: this.labelFor(spec), states, hasEventTime };
+    const { uid, states = [], hasEventTime = haveEventTime(spec.inputs) } = spec;
+    const inputs = spec.inputs.map((edge) => ({ ...edge })); // a stream may be united with itself
+    const node = { ...spec, inputs, label: this.labelFor(spec), states, hasEventTime, placement: {} };
     if (uid !== undefined) this.checkUid(node, uid);
     checkStates(node);
     const rival = this.nodes.find(({ destination }) => destination !== undefined && destination === spec.destination);
@@ -68,13 +71,6 @@ export class Graph {
   /** The edges that leave a node, each with the node that it enters. */
   consumers(node: Node): { edge: Edge; to: Node }[] {
     return this.nodes.flatMap((to) => to.inputs.filter(({ from }) => from === node).map((edge) => ({ edge, to })));
-  }
-
-  /** The node itself, and all that its records can reach. */
-  downstream(node: Node): Set<Node> {
-    const reached = new Set([node]);
-    for (const each of reached) for (const { to } of this.consumers(each)) reached.add(to);
-    return reached;
   }
 
   checkDiversionsAreRead(): void {

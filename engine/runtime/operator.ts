@@ -1,12 +1,17 @@
 // What a stage asks of an operator, and what it gives it.
-import type { StateDraft } from '../../core/savepoint/model.ts';
+import type { Batch as Rows } from '../../core/columns/column.ts';
+import type { Chunk } from '../../core/savepoint/model.ts';
 import type { OperatorRestore } from '../../core/savepoint/restore-plan.ts';
 import type { Type } from '../../core/schema/types.ts';
 import type { Clock } from '../../core/time.ts';
+import type { Table } from '../../formats/drey/chunk-file.ts';
 import type { Storage } from '../../formats/storage.ts';
 import type { CachedFile, RuntimeContext } from '../api/runtime-context.ts';
+import type { Batch } from '../exchange/batch.ts';
 import type { MetricGroup } from '../metrics/metric-group.ts';
-import type { RecordBatch } from './batch.ts';
+import type { Keep, StateSize, StateSnapshot } from '../state/ledger.ts';
+import type { Level } from '../state/level/cache.ts';
+import type { Effort } from '../state/subtask-state.ts';
 import type { LogOutput } from './logger.ts';
 import type { Resources } from './resources.ts';
 
@@ -23,9 +28,18 @@ export interface Output {
   watermark(time: number): void;
 }
 
+export interface SnapshotRequest {
+  /** Nothing runs after it. */
+  readonly isLast: boolean;
+  /** It is the last, or a savepoint, so no output may be left open. */
+  readonly closesOutput: boolean;
+  /** The job has finished, and its state is not wanted. */
+  readonly onlySinks: boolean;
+}
+
 export interface OperatorSnapshot {
   readonly watermark?: number;
-  readonly states: readonly StateDraft[];
+  readonly states: readonly StateSnapshot[];
 }
 
 /** The calls never overlap. An operator emits only from within one of them. */
@@ -33,21 +47,29 @@ export interface Operator {
   /** One for each port. */
   readonly inputs: readonly Input[];
   open?(): Promise<void>;
-  prepare?(batch: RecordBatch): void;
+  prepare?(batch: Batch): void;
   /** An operator that has this must pass the watermark on. */
   watermark?(time: number): void;
   /** Does some work that no record asked for, such as firing timers. Says whether there was any. */
-  step?(): boolean;
+  step?(isBlocked: boolean): boolean;
   /** The processing time at which `step` will have work, unless `wake` is called first. */
-  nextStepAt?(): number;
-  /** Whether it waits for a promise, and so cannot finish yet. */
+  nextStepAt?(isBlocked: boolean): number;
+  /** Whether it has more to emit or to write, and so cannot finish yet. */
   isBusy?(): boolean;
-  /** Whether the sources that feed it should pause. */
+  /** Whether its stage, and those before it, should take no more input. They are then blocked. */
   isFull?(): boolean;
+  /** Whether the head of a stage can take nothing, not even the rest of a batch, until it has been stepped. */
+  isPaused?(): boolean;
   /** The input has ended for good: fire what is pending. */
   drain?(): void;
-  snapshot?(): OperatorSnapshot | Promise<OperatorSnapshot>;
-  /** The last snapshot is durable, or none is wanted. */
+  stateSizes?(): (StateSize & { readonly name: string })[];
+  /** Does most of a snapshot's work ahead of it, in slices. */
+  saveAhead?(effort: Effort): Generator<void>;
+  /** Starts to move state out of memory if there is too much, and says whether to wait for that. */
+  relieve?(): boolean;
+  /** Records may come before a promise has settled. They are not part of the snapshot. */
+  snapshot?(request: SnapshotRequest): OperatorSnapshot | Promise<OperatorSnapshot>;
+  /** The last snapshot is durable. */
   commit?(): Promise<void>;
   close?(): Promise<void>;
 }
@@ -58,10 +80,12 @@ export interface LateOutput {
   readonly folder: string;
 }
 
-/** What all the operators of one run share. */
+/** What all the subtasks of one worker share. */
 export interface RunEnvironment {
   readonly jobName: string;
   readonly params: unknown;
+  readonly worker: number;
+  readonly attempt: number;
   readonly clock: Clock;
   readonly storage: Storage;
   /** Different for each run that starts with no state. */
@@ -73,6 +97,10 @@ export interface RunEnvironment {
   readonly files: Resources<CachedFile>;
   readonly variables: Resources<unknown>;
   readonly log: LogOutput;
+  /** Takes some rows for the next checkpoint. */
+  keepChunk(table: Table, rows: Rows): Chunk;
+  /** A disk and a budget for one more keyed subtask. Absent on the heap backend. */
+  readonly newLevel?: () => Level;
   /** Says that some operator's `step` has work. */
   wake(): void;
   /** Tells the user something that is no error. */
@@ -88,7 +116,9 @@ export interface OperatorEnvironment extends RunEnvironment {
   /** For the built-in metrics. Functions have their own in `runtime`. */
   readonly metrics: MetricGroup;
   readonly runtime: RuntimeContext;
-  readonly keyType: Type | undefined;
+  readonly keyType?: Type;
   readonly maxParallelism: number;
+  readonly keep: Keep;
+  /** This subtask's share. */
   readonly restore: OperatorRestore | undefined;
 }

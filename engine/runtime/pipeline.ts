@@ -1,74 +1,95 @@
-import { DEFAULT_MAX_PARALLELISM } from '../../core/keys/key-groups.ts';
-import type { OperatorInfo, StateDraft } from '../../core/savepoint/model.ts';
-import type { OperatorRestore } from '../../core/savepoint/restore-plan.ts';
-import type { RuntimeContext } from '../api/runtime-context.ts';
-import { type Metric, MetricGroup, MetricRegistry } from '../metrics/metric-group.ts';
-import { failureIn } from './failure.ts';
-import type { Graph, Node } from './graph.ts';
-import { createLogger } from './logger.ts';
-import type { Operator, OperatorEnvironment, OperatorSnapshot, Output, RunEnvironment } from './operator.ts';
-import { Outlet } from './outlet.ts';
+import type { OperatorInfo } from '../../core/savepoint/model.ts';
+import type { SenderStatus } from '../exchange/batch.ts';
+import { Exchange, type Port } from '../exchange/exchange.ts';
+import type { Metric } from '../metrics/metric-group.ts';
+import type { StateSize, StateSnapshot } from '../state/ledger.ts';
+import type { Effort } from '../state/subtask-state.ts';
+import type { Environments } from './environments.ts';
+import type { Node } from './graph.ts';
+import type { Operator, OperatorEnvironment, SnapshotRequest } from './operator.ts';
 import { Sources } from './sources.ts';
-import { Stage, type StageWiring, startsStage } from './stage.ts';
+import type { Stage } from './stage.ts';
+import { buildStages } from './wiring.ts';
 
 export type CreateOperator = (node: Node, environment: OperatorEnvironment) => Operator;
 
-/** All the stages of a job on one thread, connected directly. Whoever drives it decides when to step and to wait. */
+/** One subtask's part of a checkpoint. Its status says how its watermark counts among the others'. */
+export interface SubtaskSnapshot extends OperatorInfo<StateSnapshot> {
+  readonly status: SenderStatus;
+}
+
+interface Barrier {
+  readonly request: SnapshotRequest;
+  readonly snapshots: Map<Node, Promise<SubtaskSnapshot>>;
+  onPassed(): void;
+}
+
+/** The subtasks that one worker runs. Whoever drives it decides when to step and when to wait. */
 export class Pipeline {
   readonly sources: Sources;
   readonly operators = new Map<Node, Operator>();
+  /** Whether the end of a source's input fires what is pending. It may turn true later. */
+  drains = true;
   /** Each after those that feed it. */
-  private readonly stages: Stage[] = [];
-  private readonly registries: ReadonlyMap<Node, MetricRegistry>;
+  private readonly stages: readonly Stage[];
+  private readonly exchange: Exchange;
   private readonly opened: Operator[] = [];
+  private barrier: Barrier | undefined;
 
   constructor(
-    private readonly graph: Graph,
-    private readonly run: RunEnvironment,
-    private readonly restores: ReadonlyMap<string, OperatorRestore> = new Map(),
+    private readonly environments: Environments,
+    ports: readonly (Port | undefined)[],
     create: CreateOperator = (node, environment) => node.create(environment),
   ) {
-    this.registries = new Map(graph.nodes.map((node) => [node, new MetricRegistry(run.clock)]));
-    const byHead = new Map<Node, Stage>();
-    const wiring: StageWiring = {
-      graph,
+    const { layout, run } = environments;
+    this.exchange = new Exchange(ports, run.clock, run.wake);
+    const stages = buildStages({
+      layout,
+      worker: run.worker,
+      exchange: this.exchange,
       notice: run.notice,
-      metricsOf: (node) => this.builtInMetrics(node),
-      create: (node, output) => this.operators.set(node, create(node, this.environmentFor(node, output))).get(node)!,
-      connect: ({ port, from, route }, to) => {
-        const channel = byHead.get(to)!.gate!.addChannel(port, from.hasEventTime);
-        // The receiver's key type may be the route's with its fields in their saved order.
-        const keyType = this.layoutOf(to).keyType;
-        return new Outlet(channel, route.kind === 'keyed' && keyType ? { ...route, keyType } : route, to.label);
-      },
-    };
-    for (const head of graph.nodes.filter(startsStage).reverse()) {
-      byHead.set(head, new Stage(head, wiring));
-      this.stages.unshift(byHead.get(head)!);
-    }
-    this.sources = new Sources(graph, this.operators);
+      metricsOf: (node) => environments.builtInMetricsOf(node),
+      keyingOf: (node) => environments.keyingOf(node),
+      create: (node, output) => this.operators.set(node, create(node, environments.of(node, output))).get(node)!,
+    });
+    this.stages = [...stages.values()];
+    this.sources = new Sources(layout.graph, this.operators, stages, this.exchange);
   }
 
   get isFinished(): boolean {
-    return this.stages.every((stage) => stage.isFinished);
+    return this.stages.every(({ status }) => status === (this.drains ? 'drained' : 'ended'));
   }
 
   /** Opens the operators in the order in which the job names them. */
   async open(): Promise<void> {
-    await this.run.files.load();
-    await this.run.variables.load();
-    for (const node of this.graph.nodes) {
+    const { run } = this.environments;
+    await run.files.load();
+    await run.variables.load();
+    for (const node of this.nodes) {
       const operator = this.operators.get(node)!;
       this.opened.push(operator);
       await operator.open?.();
     }
   }
 
-  /** Afterwards no record is left between two stages. Says whether there was any work. */
-  step(drains: boolean): boolean {
-    let worked = this.sources.poll();
-    for (const stage of this.stages) if (stage.step(drains)) worked = true;
+  /** Says whether there was any work. */
+  step(): boolean {
+    this.exchange.collect();
+    let worked = !this.barrier && this.sources.poll();
+    for (const stage of this.stages) {
+      if (stage.step(this.drains)) worked = true;
+      if (!this.barrier || !stage.isAtBarrier) continue;
+      this.passBarrier(stage, this.barrier);
+      worked = true;
+    }
+    this.exchange.post();
     return worked;
+  }
+
+  /** Sends the other workers all that is waiting for them. */
+  flush(): void {
+    for (const stage of this.stages) stage.flush(true);
+    this.exchange.flush(this.sources.news());
   }
 
   /** When `step` will next have work, unless the run is woken first. */
@@ -76,30 +97,41 @@ export class Pipeline {
     return Math.min(this.sources.nextPollAt(), ...this.stages.map((stage) => stage.nextStepAt()));
   }
 
-  /** No step may be taken until the drafts have been written. */
-  snapshot(): Promise<OperatorInfo<StateDraft>[]> {
-    const stateful = this.graph.nodes.filter((node) => node.uid !== undefined && this.operators.get(node)!.snapshot);
-    return Promise.all(stateful.map(async (node) => this.describe(node, await this.operators.get(node)!.snapshot!())));
-  }
-
-  describe(node: Node, { watermark, states }: OperatorSnapshot): OperatorInfo<StateDraft> {
-    const known = Number.isFinite(watermark) ? watermark : undefined;
-    return { uid: node.uid!, role: node.role, parallelism: 1, ...this.layoutOf(node), watermark: known, states };
-  }
-
-  /** This goes through all state, to measure it. */
-  metrics(): Metric[] {
-    return [...this.registries].flatMap(([{ uid, label }, registry]) => {
-      try {
-        return registry.read(uid ?? label, 0);
-      } catch (error) {
-        throw failureIn(`a gauge of ${label}`, error);
+  /** Does most of a snapshot's work ahead of it, in slices. Each says whether it did anything, or had to wait. */
+  *saveAhead(effort: Effort): Generator<boolean> {
+    for (const operator of this.opened) {
+      for (const _ of operator.saveAhead?.(effort) ?? []) {
+        yield true;
+        while (operator.relieve?.()) yield false;
       }
+    }
+  }
+
+  /**
+   * Sends a barrier from the sources; steps take it through. Each stage is held from when it has passed the barrier
+   * until all here have, or for good if this is the last.
+   */
+  async checkpoint(request: SnapshotRequest, onPassed = () => {}): Promise<SubtaskSnapshot[]> {
+    const snapshots: Barrier['snapshots'] = new Map();
+    await new Promise<void>((resolve) => {
+      this.barrier = { request, snapshots, onPassed: () => resolve(onPassed()) };
     });
+    return Promise.all(this.nodes.flatMap((node) => snapshots.get(node) ?? []));
   }
 
   async commit(): Promise<void> {
     for (const operator of this.opened) await operator.commit?.();
+  }
+
+  metrics(): Metric[] {
+    return this.nodes.flatMap((node) => this.environments.readMetricsOf(node));
+  }
+
+  /** Rough sizes, named as tables. */
+  stateSizes(): (StateSize & { name: string })[] {
+    return [...this.operators].flatMap(
+      ([{ uid }, operator]) => operator.stateSizes?.().map((size) => ({ ...size, name: `${uid}.${size.name}` })) ?? [],
+    );
   }
 
   /** Closes, in reverse order, every operator that was opened, and then throws the first failure if there was one. */
@@ -111,35 +143,27 @@ export class Pipeline {
     if (failures.length > 0) throw failures[0];
   }
 
-  /** How keys map to groups. A restored operator keeps what it was saved with. */
-  private layoutOf(node: Node) {
-    const restore = this.restores.get(node.uid!);
-    return {
-      keyType: restore?.keyType ?? node.keyType,
-      maxParallelism: restore?.maxParallelism ?? DEFAULT_MAX_PARALLELISM,
-    };
+  private get nodes(): Node[] {
+    return this.environments.layout.graph.nodes.filter((node) => this.operators.has(node));
   }
 
-  private builtInMetrics(node: Node): MetricGroup {
-    return new MetricGroup(this.registries.get(node)!).addGroup('drey');
-  }
-
-  private environmentFor(node: Node, output: Output): OperatorEnvironment {
-    const { jobName, params, clock, log, files, variables } = this.run;
-    const { label, hasEventTime, uid = label } = node;
-    const runtime: RuntimeContext = {
-      jobName,
-      taskName: uid,
-      subtaskIndex: 0,
-      parallelism: 1,
-      attempt: 0,
-      params,
-      logger: createLogger(log, clock, { job: jobName, operator: uid, subtask: 0 }),
-      metrics: new MetricGroup(this.registries.get(node)!),
-      cachedFile: (name) => files.get(name),
-      broadcastVariable: (variable) => variables.get(typeof variable === 'string' ? variable : variable?.name) as never,
-    };
-    const own = { uid, label, hasEventTime, output, runtime, metrics: this.builtInMetrics(node) };
-    return { ...this.run, ...this.layoutOf(node), ...own, restore: this.restores.get(node.uid!) };
+  private passBarrier(stage: Stage, { request, snapshots, onPassed }: Barrier): void {
+    const { status } = stage;
+    for (const node of stage.nodes) {
+      if (node.uid === undefined || (request.onlySinks && node.role !== 'sink')) continue;
+      const taking = this.operators.get(node)!.snapshot?.(request);
+      if (!taking) continue;
+      const snapshot = Promise.resolve(taking).then((taken) => ({
+        ...this.environments.describe(node, taken),
+        status,
+      }));
+      snapshot.catch(() => {}); // it is awaited once all stages have passed
+      snapshots.set(node, snapshot);
+    }
+    stage.passBarrier();
+    if (!this.stages.every(({ isHeld }) => isHeld)) return;
+    this.barrier = undefined;
+    if (!request.isLast) for (const each of this.stages) each.isHeld = false;
+    onPassed();
   }
 }

@@ -1,17 +1,16 @@
-import { Code } from '../../core/codegen.ts';
-import { compileCopyAny } from '../../core/schema/copy.ts';
-import type { Counter } from '../metrics/instruments.ts';
+import type { SenderStatus } from '../exchange/batch.ts';
+import { InputGate } from '../exchange/input-gate.ts';
+import type { Outlet } from '../exchange/outlet.ts';
 import type { MetricGroup } from '../metrics/metric-group.ts';
-import type { SenderStatus } from './batch.ts';
-import type { Edge, Graph, Node } from './graph.ts';
-import { InputGate } from './input-gate.ts';
-import type { Emit, Operator, Output } from './operator.ts';
-import type { Outlet } from './outlet.ts';
+import { type Consumer, outputTo } from './fan-out.ts';
+import type { Edge, Node } from './graph.ts';
+import type { Layout } from './layout.ts';
+import type { Operator, Output } from './operator.ts';
 import type { SourceOperator } from './sources.ts';
 
-/** What a host does for a stage while it is put together. */
+/** What a pipeline does for a stage while it is put together. */
 export interface StageWiring {
-  readonly graph: Graph;
+  readonly layout: Layout;
   metricsOf(node: Node): MetricGroup;
   notice(message: string): void;
   create(node: Node, output: Output): Operator;
@@ -19,24 +18,22 @@ export interface StageWiring {
   connect(edge: Edge, to: Node): Outlet;
 }
 
-/** One receiver of an operator's output. */
-interface Consumer extends Omit<Output, 'side'> {
-  readonly tag: string | undefined;
-  /** Absent where the receiver's own stage does the counting. */
-  readonly recordsIn?: Counter;
-}
-
-export function startsStage({ inputs }: Node): boolean {
-  return inputs.length !== 1 || inputs[0]!.route.kind !== 'forward';
-}
-
 /** A tree of operators that call each other directly: from a source or a shuffle, up to the next shuffles and sinks. */
 export class Stage {
   readonly gate: InputGate | undefined;
+  readonly nodes: Node[] = [];
+  /** It has passed a barrier, and does nothing until the other stages of its worker have too. */
+  isHeld = false;
+  /** As of its last step. */
+  status: SenderStatus = 'active';
   /** Each after the one that feeds it. */
   private readonly operators: Operator[] = [];
   private readonly outlets: Outlet[] = [];
-  private finishedOperators = 0;
+  private isCaughtUp = false;
+  /** How the input has ended, and how far that has got: so many operators have finished, and the next may be draining. */
+  private ending: SenderStatus | undefined;
+  private finished = 0;
+  private isDraining = false;
 
   constructor(
     head: Node,
@@ -47,92 +44,92 @@ export class Stage {
       this.gate = new InputGate(operator, watermark, wiring.metricsOf(head).counter('recordsIn'));
   }
 
-  get isFinished(): boolean {
-    return this.finishedOperators === this.operators.length;
+  /** Whether it should take no more input for now, because something that it feeds is full. */
+  get isBlocked(): boolean {
+    return this.operators.some((operator) => operator.isFull?.()) || this.outlets.some(({ isFull }) => isFull);
   }
 
-  /** Does what is due and sends on all that came of it. `drains` says what the end of the input means. */
+  /** Whether all that came before a barrier has been handled. A source can pass one at any time. */
+  get isAtBarrier(): boolean {
+    return !this.isHeld && (this.gate?.isAligned ?? true) && !this.operators[0]!.isPaused?.();
+  }
+
+  /** Does what is due, and says whether anything was. `drains` says what the end of a source's input means. */
   step(drains: boolean): boolean {
-    const input = this.inputStatus();
-    let worked = false;
-    for (const operator of this.operators.slice(this.finishedOperators)) if (operator.step?.()) worked = true;
-    while (input === 'ended' && !this.isFinished && !this.operators[this.finishedOperators]!.isBusy?.()) {
-      if (drains) this.operators[this.finishedOperators]!.drain?.();
-      this.finishedOperators++;
-      worked = true;
+    if (this.isHeld) return false;
+    const { isBlocked, status, isCaughtUp } = this;
+    let worked = this.gate?.step(isBlocked) ?? false;
+    for (const [index, operator] of this.operators.entries()) {
+      if (!operator.relieve?.() && index >= this.finished && operator.step?.(isBlocked)) worked = true;
     }
-    const isIdle = input === 'idle' && !this.operators.some((operator) => operator.isBusy?.());
-    for (const outlet of this.outlets) outlet.flush(this.isFinished ? 'ended' : isIdle ? 'idle' : 'active');
-    return worked;
+    const input = this.inputStatus(drains);
+    if (input === 'ended' || input === 'drained') worked = this.finish(input) || worked;
+    const isBusy = this.operators.some((operator, index) => index >= this.finished && operator.isBusy?.());
+    this.status = isBusy ? 'active' : input;
+    this.isCaughtUp ||= !isBusy && (this.gate ?? this.source).isCaughtUp();
+    this.flush(false);
+    return worked || this.status !== status || this.isCaughtUp !== isCaughtUp;
+  }
+
+  flush(all: boolean): void {
+    if (!this.isHeld) for (const outlet of this.outlets) outlet.flush(this.status, this.isCaughtUp, all);
+  }
+
+  passBarrier(): void {
+    this.flush(true);
+    for (const outlet of this.outlets) outlet.sendBarrier();
+    this.gate?.passBarrier();
+    this.isHeld = true;
   }
 
   nextStepAt(): number {
-    return Math.min(
-      ...this.operators.slice(this.finishedOperators).map((operator) => operator.nextStepAt?.() ?? Infinity),
-    );
+    const { isBlocked } = this;
+    const stepped = this.isHeld ? [] : this.operators.slice(this.finished);
+    return Math.min(...stepped.map((operator) => operator.nextStepAt?.(isBlocked) ?? Infinity));
   }
 
-  private inputStatus(): SenderStatus {
+  private get source(): SourceOperator {
+    return this.operators[0] as SourceOperator;
+  }
+
+  private inputStatus(drains: boolean): SenderStatus {
     if (this.gate) return this.gate.status();
-    const source = this.operators[0] as SourceOperator;
-    return source.hasEnded() ? 'ended' : source.laggard() ? 'active' : 'idle';
+    if (this.source.hasEnded()) return drains ? 'drained' : 'ended';
+    return this.source.laggard() ? 'active' : 'idle';
+  }
+
+  /** Finishes the operators in order, each once it waits for nothing. A stage that has ended may still be drained. */
+  private finish(ending: SenderStatus): boolean {
+    if (ending !== this.ending) [this.ending, this.finished] = [ending, 0];
+    let worked = false;
+    for (let next: Operator | undefined; (next = this.operators[this.finished]) && !next.isBusy?.(); worked = true) {
+      this.isDraining = ending === 'drained' && !this.isDraining;
+      if (this.isDraining) next.drain?.();
+      else this.finished++;
+    }
+    return worked;
   }
 
   private build(node: Node): { operator: Operator; watermark: Output['watermark'] } {
-    const position = this.operators.length++;
-    const consumers = this.wiring.graph.consumers(node).map(({ edge, to }) => this.consumer(edge, to));
-    const output = outputTo(consumers, this.wiring.metricsOf(node).counter('recordsOut'), (tag) =>
-      this.wiring.notice(`Nothing reads side output "${tag}" of ${node.label}, so its records are discarded.`),
+    const { wiring } = this;
+    const position = this.nodes.push(node) - 1;
+    const consumers = wiring.layout.graph.consumers(node).map(({ edge, to }) => this.consumer(edge, to));
+    const output = outputTo(consumers, wiring.metricsOf(node).counter('recordsOut'), (tag) =>
+      wiring.notice(`Nothing reads side output "${tag}" of ${node.label}, so its records are discarded.`),
     );
-    const operator = (this.operators[position] = this.wiring.create(node, output));
+    const operator = (this.operators[position] = wiring.create(node, output));
     return { operator, watermark: operator.watermark?.bind(operator) ?? output.watermark };
   }
 
   private consumer(edge: Edge, to: Node): Consumer {
     const tag = edge.tag?.name;
-    if (startsStage(to)) {
+    if (this.wiring.layout.startsStage(to)) {
       const outlet = this.wiring.connect(edge, to);
       this.outlets.push(outlet);
-      return { tag, emit: outlet.emit, watermark: (time) => outlet.watermark(time) };
+      return { tag, emit: outlet.emit, watermark: (time) => void (outlet.time = time) };
     }
     const recordsIn = this.wiring.metricsOf(to).counter('recordsIn');
     const { operator, watermark } = this.build(to);
     return { tag, emit: operator.inputs[0]!, watermark, recordsIn };
   }
-}
-
-function outputTo(consumers: readonly Consumer[], recordsOut: Counter, onUnread: (tag: string) => void): Output {
-  const emitTo = (tag: string | undefined) =>
-    fanOut(
-      consumers.filter((consumer) => consumer.tag === tag),
-      recordsOut,
-    );
-  const sideTo = (tag: string) => {
-    if (!consumers.some((consumer) => consumer.tag === tag)) onUnread(tag);
-    return emitTo(tag);
-  };
-  const sides = new Map<string, Emit>();
-  return {
-    emit: emitTo(undefined),
-    side: (tag) => sides.get(tag) ?? sides.set(tag, sideTo(tag)).get(tag)!,
-    watermark: toAll(consumers.map(({ watermark }) => watermark)),
-  };
-}
-
-/** Every consumer but the last gets a copy, so that none sees another's changes. So does the last of a side output. */
-function fanOut(consumers: readonly Consumer[], recordsOut: Counter): Emit {
-  const code = new Code();
-  const calls = consumers.map(({ emit, recordsIn, tag }, index) => {
-    const record =
-      index < consumers.length - 1 || tag !== undefined ? `${code.ref(compileCopyAny())}(record)` : 'record';
-    return `${recordsIn ? `${code.ref(recordsIn)}.count++;` : ''} ${code.ref(emit)}(${record}, timestamp);`;
-  });
-  return code.compile(`(record, timestamp) => { ${code.ref(recordsOut)}.count++; ${calls.join(' ')} }`);
-}
-
-function toAll(listeners: readonly Output['watermark'][]): Output['watermark'] {
-  if (listeners.length === 1) return listeners[0]!;
-  return (time) => {
-    for (const listener of listeners) listener(time);
-  };
 }

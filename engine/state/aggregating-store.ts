@@ -15,7 +15,7 @@ export class AggregatingStore extends ValueStore implements AggregatingState<unk
 
   constructor(state: State, scope: Scope) {
     const accumulators = new Accumulators(state);
-    super(state, scope, { isLive: accumulators.isLive });
+    super(state, scope, { live: accumulators.isLive ? state.valueType : undefined });
     this.fold = state.fold!;
     this.accumulators = accumulators;
     if (accumulators.isLive) this.verify = (slot) => this.count(slot) > 0 && this.assertFits(this.rows.read(slot));
@@ -24,6 +24,7 @@ export class AggregatingStore extends ValueStore implements AggregatingState<unk
   add(value: unknown): void {
     const own = this.copyInput(value); // it may become the accumulator, or a part of it
     const before = this.value();
+    this.marks.set(this.scope.slot); // a live accumulator may change even if the fold throws
     const after = before === undefined ? this.fold.begin(own) : this.fold.add(before, own);
     this.accumulators.admit(after);
     this.write(this.scope.currentSlot(), after);

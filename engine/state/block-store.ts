@@ -1,4 +1,7 @@
 import type { Batch } from '../../core/columns/column.ts';
+import type { Packer } from '../../core/packing/packer.ts';
+import type { Unpacker } from '../../core/packing/unpacker.ts';
+import { grown } from './marks.ts';
 import { RowStore } from './store.ts';
 
 // What `heads` holds for each slot.
@@ -25,13 +28,25 @@ export abstract class BlockStore extends RowStore {
   }
 
   clear(): void {
-    this.resize(this.scope.currentSlot(), 0);
+    this.forget(this.scope.currentSlot());
   }
 
   grow(slotCapacity: number): void {
-    const heads = new Int32Array(HEAD * slotCapacity);
-    heads.set(this.heads);
-    this.heads = heads;
+    this.heads = grown(this.heads, HEAD * slotCapacity);
+  }
+
+  pack(slot: number, out: Packer): void {
+    out.push(this.lengthOf(slot));
+    this.rows.pack(this.rowOf(slot, 0), this.lengthOf(slot), out);
+  }
+
+  unpack(slot: number, from: Unpacker): void {
+    this.resize(slot, from.next());
+    this.rows.unpack(this.rowOf(slot, 0), this.lengthOf(slot), from);
+  }
+
+  forget(slot: number): void {
+    if (this.lengthOf(slot) > 0) this.resize(slot, 0);
   }
 
   count(slot: number): number {
@@ -89,6 +104,7 @@ export abstract class BlockStore extends RowStore {
     const block = heads[head + BLOCK]!;
     const capacity = heads[head + CAPACITY]!;
     heads[head + LENGTH] = length;
+    this.marks.set(slot);
     if (length < before) rows.release(start + length, before - length);
     if (start + length <= block + capacity && 4 * length > capacity) return;
 

@@ -1,43 +1,65 @@
+import { columnCodec } from '../../core/columns/codec.ts';
 import { DreyError } from '../../core/errors.ts';
-import type { Chunk, StateDraft } from '../../core/savepoint/model.ts';
-import { weigh } from '../../core/savepoint/tables.ts';
+import type { Chunk } from '../../core/savepoint/model.ts';
+import { type RowCodec, rowCodec, storedFields, weigh } from '../../core/savepoint/tables.ts';
 import { type Copy, compileCopy } from '../../core/schema/copy.ts';
 import { deepFreeze } from '../../core/state/freeze.ts';
 import type { BroadcastState } from '../../core/state/handles.ts';
+import { LargeMap } from './large-map.ts';
+import { type Keep, Ledger, NO_CHUNK, type StateSize, type StateSnapshot } from './ledger.ts';
 import { type MapKeys, mapKeys, type Token } from './map-keys.ts';
-import { batchesOf, type OperatorRow, savedRows } from './operator-rows.ts';
+import { type OperatorRow, savedRows } from './operator-rows.ts';
 import type { OperatorStore } from './operator-store.ts';
 import { Expiry, type Scope } from './scope.ts';
-import { assertFor, type State, type StateSize } from './store.ts';
+import { assertFor, type State } from './store.ts';
 
-/** An entry is never changed, only replaced, so a snapshot need only list them. */
+/** Small, because records wait while a chunk is made. */
+const CHUNK_BYTES = 512 << 10;
+/** So many can be left to the snapshot. */
+const FEW_ENTRIES = 128;
+
 interface Entry {
-  readonly value: unknown;
-  readonly stamp: number;
+  readonly token: Token;
+  value: unknown;
+  stamp: number;
   /** A value that holds a date or bytes cannot be frozen, and is copied for each reader. */
-  readonly isFrozen: boolean;
+  isFrozen: boolean;
+  /** Its row in the ledger. One that has none is among the unsaved, or has been removed. */
+  chunk: number;
+  row: number;
 }
 
+const REMOVED = -1;
+
+/** Every subtask holds the same entries, so only the first saves them. */
 export class BroadcastStore implements OperatorStore, BroadcastState<unknown, unknown> {
-  private readonly map = new Map<Token, Entry>();
+  private readonly map = new LargeMap<Token, Entry>();
   private readonly mapKeys: MapKeys;
   private readonly expiry: Expiry | undefined;
   private readonly assertFits: (value: unknown) => void;
   private readonly copy: Copy;
-  private sweeper: Iterator<[Token, Entry]> | undefined;
+  private readonly codec: RowCodec<OperatorRow>;
+  private readonly ledger: Ledger;
+  private readonly unsaved: Entry[] = [];
+  private bytes = 0;
+  private sweeper: Iterator<Entry> | undefined;
 
   constructor(
     readonly info: State,
     private readonly scope: Scope,
+    keep: Keep,
+    private readonly isSaved: boolean,
   ) {
     this.mapKeys = mapKeys(info);
     this.expiry = info.ttl && new Expiry(info.ttl, scope);
     this.assertFits = assertFor(info);
     this.copy = compileCopy(info.valueType);
+    this.codec = rowCodec(storedFields({}, info));
+    this.ledger = new Ledger(info, keep);
   }
 
   get size(): number {
-    if (this.expiry && !this.expiry.ttl.returnExpired) this.sweepAll();
+    if (this.expiry && !this.expiry.ttl.returnExpired) for (const entry of this.map.values()) this.isVisible(entry);
     return this.map.size;
   }
 
@@ -51,21 +73,19 @@ export class BroadcastStore implements OperatorStore, BroadcastState<unknown, un
   }
 
   entries(): IterableIterator<[unknown, unknown]> {
-    return this.readAll((token, entry) => [this.mapKeys.keyOf(token), this.readable(entry)]);
+    return this.readAll((entry) => [this.mapKeys.keyOf(entry.token), this.readable(entry)]);
   }
 
   keys(): IterableIterator<unknown> {
-    return this.readAll((token) => this.mapKeys.keyOf(token));
+    return this.readAll(({ token }) => this.mapKeys.keyOf(token));
   }
 
   values(): IterableIterator<unknown> {
-    return this.readAll((_, entry) => this.readable(entry));
+    return this.readAll((entry) => this.readable(entry));
   }
 
   isEmpty(): boolean {
-    for (const [token, entry] of this.map) {
-      if (this.expiry?.ttl.returnExpired || this.isVisible(token, entry)) return false;
-    }
+    for (const entry of this.map.values()) if (this.expiry?.ttl.returnExpired || this.isVisible(entry)) return false;
     return true;
   }
 
@@ -82,12 +102,13 @@ export class BroadcastStore implements OperatorStore, BroadcastState<unknown, un
 
   remove(key: unknown): void {
     this.demandBroadcastSide();
-    this.map.delete(this.mapKeys.tokenOf(key));
+    const entry = this.map.get(this.mapKeys.tokenOf(key));
+    if (entry) this.discard(entry);
   }
 
   clear(): void {
     this.demandBroadcastSide();
-    this.map.clear();
+    for (const entry of this.map.values()) this.discard(entry);
   }
 
   restore(chunks: readonly Chunk[] | undefined): void {
@@ -96,64 +117,103 @@ export class BroadcastStore implements OperatorStore, BroadcastState<unknown, un
     }
   }
 
-  snapshot(subtask: number): StateDraft {
-    this.sweepAll();
-    return {
-      ...this.info,
-      batches: batchesOf(this.info, this.rows(subtask, [...this.map.keys()], [...this.map.values()])),
-    };
+  *review(isThorough: boolean): Generator<void> {
+    for (const { batch, rows } of this.ledger.review(this.expiry, isThorough)) {
+      const keys = columnCodec(this.info.mapKeyType!).decode(batch.columns.map_key!);
+      for (const row of rows) this.unsave(this.map.get(this.mapKeys.tokenOf(keys[row]))!);
+      yield;
+    }
+  }
+
+  /** Each slice saves more than has been added since the last. */
+  *saveAhead(): Generator<void> {
+    const { unsaved } = this;
+    for (let left = unsaved.length; left > FEW_ENTRIES; ) {
+      const target = Math.max(0, 2 * left - unsaved.length);
+      do this.saveChunk();
+      while (unsaved.length > target);
+      left = unsaved.length;
+      yield;
+    }
+  }
+
+  snapshot(): StateSnapshot {
+    while (this.unsaved.length > 0) this.saveChunk();
+    return this.ledger.snapshot();
   }
 
   measure(): StateSize {
-    let bytes = 0;
-    for (const [token, { value }] of this.map) bytes += weigh(token) + weigh(value);
-    return { rows: this.map.size, bytes };
+    return { rows: this.map.size, bytes: this.bytes };
   }
 
   sweep(effort: number): void {
     if (!this.expiry) return;
-    this.sweeper ??= this.map.entries();
+    this.sweeper ??= this.map.values();
     for (let visited = 0; visited < effort; visited++) {
       const { done, value } = this.sweeper.next();
       if (done) {
         this.sweeper = undefined;
         return;
       }
-      this.isVisible(...value);
+      this.isVisible(value);
     }
   }
 
-  private sweepAll(): void {
-    this.sweeper = undefined;
-    this.sweep(Infinity);
-  }
-
-  private *rows(subtask: number, tokens: readonly Token[], entries: readonly Entry[]): Generator<OperatorRow> {
-    for (const [index, { value, stamp }] of entries.entries()) {
-      yield {
-        subtask,
-        map_key: this.mapKeys.keyOf(tokens[index]!),
+  private saveChunk(): void {
+    const rows: OperatorRow[] = [];
+    for (let bytes = 0, entry: Entry | undefined; bytes < CHUNK_BYTES && (entry = this.unsaved.pop()); ) {
+      if (entry.chunk !== REMOVED) this.isVisible(entry);
+      if (entry.chunk === REMOVED) continue;
+      const { token, value, stamp } = entry;
+      const row = {
+        subtask: 0,
+        map_key: this.mapKeys.keyOf(token),
         value,
         last_access: this.expiry && new Date(stamp),
       };
+      entry.chunk = this.ledger.next;
+      entry.row = rows.push(row) - 1;
+      bytes += weigh(row);
     }
+    if (rows.length > 0) this.ledger.add(this.codec.encode(rows));
   }
 
   private set(token: Token, given: unknown, stamp: number): void {
     const value = this.copy(given);
-    this.map.set(token, { value, stamp, isFrozen: deepFreeze(value) });
+    const isFrozen = deepFreeze(value);
+    let entry = this.map.get(token);
+    this.bytes += weigh(value) + (entry ? -weigh(entry.value) : weigh(token));
+    if (entry) {
+      this.unsave(Object.assign(entry, { value, stamp, isFrozen }));
+      return;
+    }
+    this.map.set(token, (entry = { token, value, stamp, isFrozen, chunk: NO_CHUNK, row: 0 }));
+    if (this.isSaved) this.unsaved.push(entry);
+  }
+
+  private unsave(entry: Entry): void {
+    if (entry.chunk === NO_CHUNK) return;
+    this.ledger.drop(entry.chunk, entry.row, 1);
+    entry.chunk = NO_CHUNK;
+    this.unsaved.push(entry);
+  }
+
+  private discard(entry: Entry): void {
+    if (entry.chunk !== NO_CHUNK) this.ledger.drop(entry.chunk, entry.row, 1);
+    entry.chunk = REMOVED;
+    this.map.delete(entry.token);
+    this.bytes -= weigh(entry.token) + weigh(entry.value);
   }
 
   private find(key: unknown): Entry | undefined {
-    const token = this.mapKeys.tokenOf(key);
-    const entry = this.map.get(token);
-    return entry !== undefined && this.isVisible(token, entry) ? entry : undefined;
+    const entry = this.map.get(this.mapKeys.tokenOf(key));
+    return entry !== undefined && this.isVisible(entry) ? entry : undefined;
   }
 
   /** Removes the entry if it has expired. */
-  private isVisible(token: Token, entry: Entry): boolean {
+  private isVisible(entry: Entry): boolean {
     if (!this.expiry?.hasPassed(entry.stamp)) return true;
-    this.map.delete(token);
+    this.discard(entry);
     return this.expiry.ttl.returnExpired;
   }
 
@@ -161,9 +221,9 @@ export class BroadcastStore implements OperatorStore, BroadcastState<unknown, un
     return isFrozen ? value : this.copy(value);
   }
 
-  private readAll<T>(pick: (token: Token, entry: Entry) => T): IterableIterator<T> {
+  private readAll<T>(pick: (entry: Entry) => T): IterableIterator<T> {
     const picked: T[] = [];
-    for (const [token, entry] of this.map) if (this.isVisible(token, entry)) picked.push(pick(token, entry));
+    for (const entry of this.map.values()) if (this.isVisible(entry)) picked.push(pick(entry));
     return picked.values();
   }
 

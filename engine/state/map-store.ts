@@ -1,8 +1,10 @@
 import { columnCodec } from '../../core/columns/codec.ts';
 import type { Batch, Column } from '../../core/columns/column.ts';
+import { isNumeric } from '../../core/columns/numbers.ts';
 import type { StateInfo } from '../../core/savepoint/model.ts';
 import type { MapState } from '../../core/state/handles.ts';
 import { BlockStore } from './block-store.ts';
+import { LargeMap } from './large-map.ts';
 import { type MapKeys, mapKeys, type Token } from './map-keys.ts';
 import { RefColumn } from './ref-column.ts';
 import type { Scope } from './scope.ts';
@@ -15,8 +17,9 @@ const ABSENT = -1;
 /** Each row has its key's token, in its own cell if that is a number and in its own reference otherwise. */
 export class MapStore extends BlockStore implements KeyedStore, MapState<unknown, unknown> {
   private readonly mapKeys: MapKeys;
+  private readonly keyColumns = columnCodec(this.info.mapKeyType!);
   /** For large maps, the position of each token. Built when first needed, and dropped when rows shift. */
-  private readonly indexes = new RefColumn<Map<Token, number>>();
+  private readonly indexes = new RefColumn<LargeMap<Token, number>>();
 
   constructor(info: StateInfo, scope: Scope) {
     const keys = mapKeys(info);
@@ -55,6 +58,7 @@ export class MapStore extends BlockStore implements KeyedStore, MapState<unknown
       this.indexes.get(slot)?.set(token, this.count(slot) - 1);
     }
     this.rows.write(row, value);
+    this.marks.set(slot);
     if (this.expiry !== undefined) this.stamp(row, position === ABSENT ? undefined : this.stampOf(row));
   }
 
@@ -80,9 +84,9 @@ export class MapStore extends BlockStore implements KeyedStore, MapState<unknown
     return this.readAll((_, value) => value);
   }
 
-  override clear(): void {
-    this.dropIndex(this.scope.currentSlot());
-    super.clear();
+  override forget(slot: number): void {
+    this.dropIndex(slot);
+    super.forget(slot);
   }
 
   override expire(slot: number): void {
@@ -93,12 +97,16 @@ export class MapStore extends BlockStore implements KeyedStore, MapState<unknown
 
   columns(slots: Int32Array, positions: Int32Array): Record<string, Column> {
     const rows = this.rowsAt(slots, positions);
-    const keys = Array.from(rows, (row) => this.keyAt(row));
-    return { map_key: columnCodec(this.info.mapKeyType!).encode(keys), ...this.valueColumns(rows) };
+    const type = this.info.mapKeyType!;
+    const keys =
+      this.mapKeys.areNumbers && isNumeric(type)
+        ? this.rows.cell(this.ownCell, type.kind).gather(rows)
+        : this.keyColumns.encode(Array.from(rows, (row) => this.keyAt(row)));
+    return { map_key: keys, ...this.valueColumns(rows) };
   }
 
   load(slots: Int32Array, batch: Batch): void {
-    const keys = columnCodec(this.info.mapKeyType!).decode(batch.columns.map_key!);
+    const keys = this.keyColumns.decode(batch.columns.map_key!);
     for (const [index, row] of this.loadRows(slots, batch).entries())
       this.setToken(row, this.mapKeys.tokenOf(keys[index]));
     for (const slot of slots) this.dropIndex(slot);
@@ -133,8 +141,8 @@ export class MapStore extends BlockStore implements KeyedStore, MapState<unknown
     return ABSENT;
   }
 
-  private buildIndex(slot: number): Map<Token, number> {
-    const index = new Map<Token, number>();
+  private buildIndex(slot: number): LargeMap<Token, number> {
+    const index = new LargeMap<Token, number>();
     for (let position = 0; position < this.count(slot); position++)
       index.set(this.tokenAt(this.rowOf(slot, position)), position);
     this.indexes.set(slot, index);
@@ -150,7 +158,8 @@ export class MapStore extends BlockStore implements KeyedStore, MapState<unknown
     const last = this.count(slot) - 1;
     const [row, lastRow] = [this.rowOf(slot, position), this.rowOf(slot, last)];
     if (last === 0) this.dropIndex(slot);
-    this.indexes.get(slot)?.set(this.tokenAt(lastRow), position).delete(this.tokenAt(row));
+    this.indexes.get(slot)?.set(this.tokenAt(lastRow), position);
+    this.indexes.get(slot)?.delete(this.tokenAt(row));
     this.rows.move(lastRow, row, 1);
     this.resize(slot, last);
   }

@@ -3,7 +3,7 @@ import { aggregatingState, listState, mapState, reducingState, valueState, z } f
 import { testFunction } from 'drey/testing';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { between, forAll, play, steps, unordered } from '../testing/random.fixture.ts';
+import { between, forAll, play, scripts, unordered } from '../testing/random.fixture.ts';
 
 const Item = z.object({ n: z.int32(), text: z.string() });
 const item = (n) => ({ n, text: `item ${n}` });
@@ -128,33 +128,36 @@ const ttls = fc.option(
   { nil: undefined },
 );
 
-test.each(Object.keys(KINDS))('%s state agrees with the model, under every TTL and across restores', (kind) => {
-  const { describe, calls } = KINDS[kind];
-  const fields = { call: between(0, calls.length - 1), n: between(0, 40) };
-  return forAll(
-    { ttl: ttls, steps: steps(fields) },
-    async ({ ttl, steps }) => {
-      const build = (input) =>
-        input
-          .keyBy(({ key }) => key)
-          .map('m', { state: { s: describe({ ttl }) }, map: ({ call, n }, ctx) => [calls[call][0](ctx.state.s, n)] });
-      const time = { now: -Infinity };
-      const models = new Map(['a', 'b', 'c'].map((key) => [key, new Entries(ttl, time)]));
-      await play(build, steps, ({ record, watermark, drain, ...step }, { emitted, harness }) => {
-        if (ttl?.clock !== 'event') time.now = time.stamp = harness.now;
-        else if (!drain) Object.assign(time, { now: watermark ?? time.now, stamp: step.time });
-        if (record) expect(emitted[0].value).toEqual([calls[record.call][1](models.get(record.key), record.n)]);
-        if (!step.restore && !drain) return;
-        const stored = [...models].flatMap(([key, model]) =>
-          model.live().map(([, { value, stamp }]) => [key, value, ttl && stamp]),
-        );
-        const rows = harness.state('s').map(({ key, value, last_access }) => [key, value, last_access?.getTime()]);
-        expect(unordered(rows)).toEqual(unordered(stored));
-      });
-    },
-    80,
-  );
-});
+test.each(Object.keys(KINDS))(
+  '%s state agrees with the model, under every TTL and across backends and restores',
+  (kind) => {
+    const { describe, calls } = KINDS[kind];
+    const fields = { call: between(0, calls.length - 1), n: between(0, 40) };
+    return forAll(
+      { ttl: ttls, script: scripts(fields) },
+      async ({ ttl, script }) => {
+        const build = (input) =>
+          input
+            .keyBy(({ key }) => key)
+            .map('m', { state: { s: describe({ ttl }) }, map: ({ call, n }, ctx) => [calls[call][0](ctx.state.s, n)] });
+        const time = { now: -Infinity };
+        const models = new Map(['a', 'b', 'c'].map((key) => [key, new Entries(ttl, time)]));
+        await play(build, script, ({ record, watermark, drain, ...step }, { emitted, harness }) => {
+          if (ttl?.clock !== 'event') time.now = time.stamp = harness.now;
+          else if (!drain) Object.assign(time, { now: watermark ?? time.now, stamp: step.time });
+          if (record) expect(emitted[0].value).toEqual([calls[record.call][1](models.get(record.key), record.n)]);
+          if (!step.restore && !step.checkpoint && !drain) return;
+          const stored = [...models].flatMap(([key, model]) =>
+            model.live().map(([, { value, stamp }]) => [key, value, ttl && stamp]),
+          );
+          const rows = harness.state('s').map(({ key, value, last_access }) => [key, value, last_access?.getTime()]);
+          expect(unordered(rows)).toEqual(unordered(stored));
+        });
+      },
+      80,
+    );
+  },
+);
 
 const run = (state, options) =>
   testFunction({ state, map: ({ act }, ctx) => [ACTS[act](ctx.state)] }, { keyBy: ({ key = 'k' }) => key, ...options });

@@ -1,9 +1,9 @@
 // State that belongs to a subtask rather than a key is a plain list of rows.
-import type { Batch } from '../../core/columns/column.ts';
-import { CHUNK_BYTES, CHUNK_ROWS, type Chunk, type StateDraft, type StateInfo } from '../../core/savepoint/model.ts';
+import { CHUNK_BYTES, CHUNK_ROWS, type Chunk, type StateInfo } from '../../core/savepoint/model.ts';
 import { rowCodec, storedFields, weigh } from '../../core/savepoint/tables.ts';
 import { DATE, type Type } from '../../core/schema/types.ts';
 import { MAX_TIME } from '../../core/time.ts';
+import type { Keep, Part, StateSnapshot } from './ledger.ts';
 
 export interface OperatorRow<Value = unknown> {
   readonly subtask: number;
@@ -20,31 +20,19 @@ export function asDate(time: number): Date | undefined {
   return Math.abs(time) <= MAX_TIME ? new Date(time) : undefined;
 }
 
-export function* batchesOf(info: StateInfo, rows: Iterable<OperatorRow>): Generator<Batch> {
+/** Lists are small, and are written whole each time. They are encoded at once, so they may change afterwards. */
+export function listSnapshot(info: StateInfo, keep: Keep, subtask: number, values: readonly unknown[]): StateSnapshot {
   const codec = rowCodec<OperatorRow>(storedFields({}, info));
-  let waiting: OperatorRow[] = [];
-  let bytes = 0;
-  for (const row of rows) {
-    bytes += weigh(row);
-    if (waiting.push(row) < CHUNK_ROWS && bytes < CHUNK_BYTES) continue;
-    yield codec.encode(waiting);
-    waiting = [];
-    bytes = 0;
+  const parts: Part[] = [];
+  for (let position = 0; position < values.length; ) {
+    const rows: OperatorRow[] = [];
+    for (let bytes = 0; position < values.length && rows.length < CHUNK_ROWS && bytes < CHUNK_BYTES; position++) {
+      rows.push({ subtask, position, value: values[position] });
+      bytes += weigh(values[position]);
+    }
+    parts.push({ chunk: keep(info, codec.encode(rows)) });
   }
-  if (waiting.length > 0) yield codec.encode(waiting);
-}
-
-/** Encodes the values at once, so they may change afterwards. */
-export function listDraft(info: StateInfo, subtask: number, values: readonly unknown[]): StateDraft {
-  return {
-    ...info,
-    batches: [
-      ...batchesOf(
-        info,
-        values.map((value, position) => ({ subtask, position, value })),
-      ),
-    ],
-  };
+  return { ...info, parts };
 }
 
 export function* savedRows<Value>(info: StateInfo, chunks: readonly Chunk[] = []): Generator<OperatorRow<Value>> {

@@ -1,15 +1,18 @@
-import type { Chunk, StateDraft } from '../../core/savepoint/model.ts';
+import type { Chunk } from '../../core/savepoint/model.ts';
 import { weigh } from '../../core/savepoint/tables.ts';
 import { type Copy, compileCopy } from '../../core/schema/copy.ts';
 import type { ListState } from '../../core/state/handles.ts';
-import { listDraft, savedRows } from './operator-rows.ts';
-import { assertFor, type State, type StateSize } from './store.ts';
+import type { Keep, StateSize, StateSnapshot } from './ledger.ts';
+import { listSnapshot, savedRows } from './operator-rows.ts';
+import { assertFor, type State } from './store.ts';
 
 /** State that belongs to a subtask. It is in memory whatever the backend. */
 export interface OperatorStore {
   readonly info: State;
   restore(chunks: readonly Chunk[] | undefined): void;
-  snapshot(subtask: number): StateDraft;
+  review?(isThorough: boolean): Generator<void>;
+  saveAhead?(): Generator<void>;
+  snapshot(): StateSnapshot;
   measure(): StateSize;
   /** Looks at about `effort` entries, and removes those that have expired. */
   sweep?(effort: number): void;
@@ -21,7 +24,11 @@ export class OperatorListStore implements OperatorStore, ListState<unknown> {
   private readonly assertFits: (value: unknown) => void;
   private readonly copy: Copy;
 
-  constructor(readonly info: State) {
+  constructor(
+    readonly info: State,
+    private readonly keep: Keep,
+    private readonly subtask: number,
+  ) {
     this.assertFits = assertFor(info);
     this.copy = compileCopy(info.valueType);
   }
@@ -54,8 +61,8 @@ export class OperatorListStore implements OperatorStore, ListState<unknown> {
     this.values = Array.from(savedRows(this.info, chunks), (row) => row.value);
   }
 
-  snapshot(subtask: number): StateDraft {
-    return listDraft(this.info, subtask, this.values);
+  snapshot(): StateSnapshot {
+    return listSnapshot(this.info, this.keep, this.subtask, this.values);
   }
 
   measure(): StateSize {

@@ -5,9 +5,12 @@ import { Code, property } from '../../core/codegen.ts';
 import { columnCodec } from '../../core/columns/codec.ts';
 import { bytesOf, type Column, viewOf } from '../../core/columns/column.ts';
 import { columnToNumbers, isNumeric, type NumericKind, numbersToColumn } from '../../core/columns/numbers.ts';
+import type { Packer } from '../../core/packing/packer.ts';
+import type { Unpacker } from '../../core/packing/unpacker.ts';
 import { weigh } from '../../core/savepoint/tables.ts';
-import { copyCode, objectCode } from '../../core/schema/copy.ts';
+import { copyCode, objectCode, plainForm } from '../../core/schema/copy.ts';
 import { childrenOf, type MaybeType, type Type } from '../../core/schema/types.ts';
+import { grown } from './marks.ts';
 import { RefColumn } from './ref-column.ts';
 
 /** One part of the type. Its code sees `numbers` from `at`, `halves` from twice that, and `refs` from `refAt`. */
@@ -27,8 +30,8 @@ export interface RowLayout {
   /** Cells and references at the start of each row that the owner keeps for itself. */
   readonly ownCells?: number;
   readonly ownRefs?: number;
-  /** Keeps the very value that is written, and gives the same one back. */
-  readonly isLive?: boolean;
+  /** Keeps the very value that is written, which has this type, and gives the same one back. */
+  readonly live?: Type;
 }
 
 export class Rows {
@@ -41,25 +44,25 @@ export class Rows {
   refWidth: number;
   capacity = 0;
   private spareHalf: number | undefined;
+  /** For each reference that may hold a class of the job's own. */
+  private readonly plainForms: ReturnType<typeof plainForm>[] = [];
 
   readonly read: (row: number) => unknown;
   /** The value must fit the type. */
   readonly write: (row: number, value: unknown) => void;
   readonly values: ColumnAccess;
 
-  constructor(type: Type, { ownCells = 0, ownRefs = 0, isLive = false }: RowLayout) {
+  constructor(type: Type, { ownCells = 0, ownRefs = 0, live }: RowLayout) {
     this.width = ownCells;
     this.refWidth = ownRefs;
-    const root = isLive ? this.refPart((_, value) => value) : this.layOut(type);
+    const root = live ? this.refPart(live, (_, value) => value) : this.layOut(type);
     [this.read, this.write] = this.compile(root);
     this.values = this.accessTo(root, type);
   }
 
   grow(capacity: number): void {
-    const halves = new Int32Array(2 * capacity * this.width);
-    halves.set(this.halves);
-    this.halves = halves;
-    this.numbers = new Float64Array(halves.buffer);
+    this.halves = grown(this.halves, 2 * capacity * this.width);
+    this.numbers = new Float64Array(this.halves.buffer);
     this.capacity = capacity;
   }
 
@@ -84,6 +87,24 @@ export class Rows {
     for (let index = 0; index < count * refWidth; index++) refs.set(row * refWidth + index, undefined);
   }
 
+  pack(first: number, count: number, out: Packer): void {
+    const { refs, refWidth, width } = this;
+    out.append(this.halves, 2 * first * width, 2 * count * width);
+    for (let index = 0; index < count * refWidth; index++) {
+      const [value, form] = [refs.get(first * refWidth + index), this.plainForms[index % refWidth]];
+      out.pack(form && value !== undefined ? form.encode(value) : value);
+    }
+  }
+
+  unpack(first: number, count: number, from: Unpacker): void {
+    const { halves, refs, refWidth, width } = this;
+    for (let half = 2 * first * width; half < 2 * (first + count) * width; half++) halves[half] = from.next();
+    for (let index = 0; index < count * refWidth; index++) {
+      const [value, form] = [from.unpack(), this.plainForms[index % refWidth]];
+      refs.set(first * refWidth + index, form && value !== undefined ? form.decode(value) : value);
+    }
+  }
+
   weigh(row: number): number {
     let bytes = 8 * this.width;
     for (let index = 0; index < this.refWidth; index++) bytes += weigh(this.refs.get(row * this.refWidth + index));
@@ -102,10 +123,11 @@ export class Rows {
     if (isNumeric(type)) return this.numberPart(type.kind);
     if (!type.codec && (type.kind === 'object' || type.kind === 'tuple')) return this.structPart(type);
     if (!type.codec && type.kind === 'maybe') return this.maybePart(type);
-    return this.refPart((code, value) => copyCode(code, type, value));
+    return this.refPart(type, (code, value) => copyCode(code, type, value));
   }
 
-  private refPart(copy: (code: Code, value: string) => string): Part {
+  private refPart(type: Type, copy: (code: Code, value: string) => string): Part {
+    this.plainForms[this.refWidth] = plainForm(type);
     const at = `refAt + ${this.refWidth++}`;
     return {
       read: (code) => `((value) => ${copy(code, 'value')})(refs.get(${at}))`,

@@ -1,7 +1,10 @@
 import type { Batch, Column } from '../../core/columns/column.ts';
+import type { Packer } from '../../core/packing/packer.ts';
+import type { Unpacker } from '../../core/packing/unpacker.ts';
 import type { StateInfo } from '../../core/savepoint/model.ts';
 import { compileAssert } from '../../core/schema/check.ts';
 import type { StateDescriptor } from '../../core/state/descriptors.ts';
+import { Marks } from './marks.ts';
 import { type RowLayout, Rows } from './rows.ts';
 import { Expiry, type Scope } from './scope.ts';
 
@@ -10,15 +13,11 @@ export interface State extends StateDescriptor {
   readonly name: string;
 }
 
-export interface StateSize {
-  readonly rows: number;
-  /** An estimate, before compression. */
-  readonly bytes: number;
-}
-
 /** One keyed state of one operator, as its backend sees it: some entries for each slot. */
 export interface KeyedStore {
   readonly info: StateInfo;
+  readonly marks: Marks;
+  readonly expiry?: Expiry;
   grow(slotCapacity: number): void;
   count(slot: number): number;
   /** Loads what the slots will need into the processor's cache. The result only keeps the loads alive. */
@@ -33,6 +32,12 @@ export interface KeyedStore {
   columns(slots: Int32Array, positions: Int32Array): Record<string, Column>;
   /** Adds the rows of a batch, each under its slot. */
   load(slots: Int32Array, batch: Batch): void;
+  /** Writes the entries of a slot that has some. */
+  pack(slot: number, out: Packer): void;
+  /** Reads them into an empty slot. */
+  unpack(slot: number, from: Unpacker): void;
+  /** Empties a slot. */
+  forget(slot: number): void;
 }
 
 export function assertFor({ valueType, name }: StateInfo): (value: unknown) => void {
@@ -44,8 +49,9 @@ export const STAMP = 0;
 
 /** What value, list and map state share: checked values in rows, each with a stamp if there is a TTL. */
 export abstract class RowStore {
+  readonly marks = new Marks();
   protected readonly rows: Rows;
-  protected readonly expiry: Expiry | undefined;
+  readonly expiry: Expiry | undefined;
   protected readonly assertFits: (value: unknown) => void;
   /** The first of the cells that a subclass asked for. */
   protected readonly ownCell: number;
@@ -82,7 +88,10 @@ export abstract class RowStore {
 
   /** Reads a live row, which may count as a touch. */
   protected readLive(row: number): unknown {
-    if (this.expiry?.ttl.refreshOnRead) this.stamp(row, this.stampOf(row));
+    if (this.expiry?.ttl.refreshOnRead) {
+      this.stamp(row, this.stampOf(row));
+      this.marks.set(this.scope.slot);
+    }
     return this.rows.read(row);
   }
 

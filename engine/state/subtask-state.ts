@@ -1,11 +1,15 @@
-import { type Chunk, isKeyed, type StateDraft } from '../../core/savepoint/model.ts';
+import { type Chunk, isKeyed } from '../../core/savepoint/model.ts';
 import type { Type } from '../../core/schema/types.ts';
 import type { MetricGroup } from '../metrics/metric-group.ts';
 import { BroadcastStore } from './broadcast-store.ts';
-import { KeyedBackend } from './keyed-backend.ts';
+import { type BackendSetup, KeyedBackend } from './keyed-backend.ts';
+import type { StateSize, StateSnapshot } from './ledger.ts';
 import { OperatorListStore, type OperatorStore } from './operator-store.ts';
 import type { Scope } from './scope.ts';
-import type { State, StateSize } from './store.ts';
+import type { State } from './store.ts';
+
+/** How much is done ahead of a snapshot. Each step includes those before it. */
+export type Effort = 'save' | 'merge' | 'dropAllExpired';
 
 /** All the state of one operator on one subtask, keyed or not. */
 export class SubtaskState {
@@ -13,11 +17,15 @@ export class SubtaskState {
   readonly hasTtl: boolean;
   private readonly unkeyed: readonly OperatorStore[];
 
-  constructor(states: readonly State[], keyType: Type | undefined, maxParallelism: number, scope: Scope) {
-    this.keyed = keyType && new KeyedBackend(keyType, states.filter(isKeyed), maxParallelism, scope);
+  constructor(states: readonly State[], keyType: Type | undefined, scope: Scope, subtask: number, setup: BackendSetup) {
+    this.keyed = keyType && new KeyedBackend(keyType, states.filter(isKeyed), scope, setup);
     this.unkeyed = states
       .filter((state) => !isKeyed(state))
-      .map((state) => (state.kind === 'broadcast' ? new BroadcastStore(state, scope) : new OperatorListStore(state)));
+      .map((state) =>
+        state.kind === 'broadcast'
+          ? new BroadcastStore(state, scope, setup.keep, subtask === 0)
+          : new OperatorListStore(state, setup.keep, subtask),
+      );
     this.hasTtl = states.some(({ ttl }) => ttl !== undefined);
   }
 
@@ -26,13 +34,22 @@ export class SubtaskState {
     return [...(this.keyed?.stores ?? []), ...this.unkeyed].find(({ info }) => info.name === name) as Store;
   }
 
-  restore(states: ReadonlyMap<string, readonly Chunk[]>): void {
-    this.keyed?.restore(states);
+  /** Pauses now and then. */
+  *restore(states: ReadonlyMap<string, readonly Chunk[]>): Generator<void> {
+    if (this.keyed) yield* this.keyed.restore(states);
     for (const store of this.unkeyed) store.restore(states.get(store.info.name));
   }
 
-  snapshot(subtask: number): StateDraft[] {
-    return [...this.unkeyed.map((store) => store.snapshot(subtask)), ...(this.keyed?.snapshot() ?? [])];
+  /** Does most of a snapshot's work, in slices. */
+  *saveAhead(effort: Effort): Generator<void> {
+    for (const part of [this.keyed, ...this.unkeyed]) {
+      if (part?.review && effort !== 'save') yield* part.review(effort === 'dropAllExpired');
+      if (part?.saveAhead) yield* part.saveAhead();
+    }
+  }
+
+  snapshot(): StateSnapshot[] {
+    return [...this.unkeyed.map((store) => store.snapshot()), ...(this.keyed?.snapshot() ?? [])];
   }
 
   sweep(effort: number): void {
@@ -40,17 +57,28 @@ export class SubtaskState {
     for (const store of this.unkeyed) store.sweep?.(effort);
   }
 
+  /** Quick, and rough. */
+  sizes(): (StateSize & { readonly name: string })[] {
+    return this.measures(false).map(({ name, measure }) => ({ name, ...measure() }));
+  }
+
   report(metrics: MetricGroup): void {
-    const reportSize = (name: string, measure: () => StateSize) => {
+    for (const { name, kind, measure } of this.measures(true)) {
+      if (kind === 'timers') {
+        metrics.gauge('timers', () => measure().rows);
+        continue;
+      }
       let size: StateSize; // the two gauges are read in order, and share one count
       metrics.addGroup('state', name).gauge('stateRows', () => (size = measure()).rows);
       metrics.addGroup('state', name).gauge('stateBytes', () => size.bytes);
-    };
-    const { keyed } = this;
-    for (const store of keyed?.stores ?? []) {
-      if (store === keyed!.timers) metrics.gauge('timers', () => keyed!.timers.size);
-      else reportSize(store.info.name, () => keyed!.measure(store));
     }
-    for (const store of this.unkeyed) reportSize(store.info.name, () => store.measure());
+  }
+
+  private measures(isExact: boolean) {
+    const { keyed, unkeyed } = this;
+    return [
+      ...(keyed?.stores ?? []).map((store) => ({ ...store.info, measure: () => keyed!.measure(store, isExact) })),
+      ...unkeyed.map((store) => ({ ...store.info, measure: () => store.measure() })),
+    ];
   }
 }

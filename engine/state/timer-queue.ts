@@ -1,3 +1,5 @@
+import { grown } from './marks.ts';
+
 const NONE = -1;
 const RECENT_MASK = 8191;
 
@@ -113,7 +115,5 @@ function recentIndex(time: number): number {
 }
 
 function enlarged<Numbers extends Int32Array | Float64Array>(array: Numbers): Numbers {
-  const larger = new (array.constructor as new (length: number) => Numbers)(Math.max(64, 2 * array.length));
-  larger.set(array);
-  return larger;
+  return grown(array, Math.max(64, 2 * array.length));
 }

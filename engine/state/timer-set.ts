@@ -1,3 +1,4 @@
+import type { Marks } from './marks.ts';
 import { RefColumn } from './ref-column.ts';
 import { NO_SLOT } from './scope.ts';
 import { TimerQueue } from './timer-queue.ts';
@@ -19,6 +20,8 @@ export class TimerSet {
   private readonly later = new RefColumn<SortedTimes>();
   private queue = new TimerQueue();
 
+  constructor(private readonly marks: Marks) {}
+
   /** Memory is taken only once a timer is set. */
   grow(slotCapacity: number): void {
     this.slotCapacity = slotCapacity;
@@ -35,6 +38,7 @@ export class TimerSet {
       if (!later.add(Math.max(time, earliest))) return;
     }
     this.size++;
+    this.marks.set(slot);
     if (time > earliest) return;
     this.cells[2 * slot + EARLIEST] = time;
     if (time < this.cells[2 * slot + QUEUED]!) this.enqueue(slot, time);
@@ -47,7 +51,12 @@ export class TimerSet {
       this.cells[2 * slot + EARLIEST] = later === undefined ? Infinity : later.shift();
     else if (!later?.delete(time)) return;
     this.size--;
+    this.marks.set(slot);
     if (later?.length === 0) this.later.set(slot, undefined);
+  }
+
+  clear(slot: number): void {
+    while (this.count(slot) > 0) this.delete(slot, this.timeAt(slot, 0));
   }
 
   count(slot: number): number {

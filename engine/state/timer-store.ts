@@ -1,21 +1,22 @@
 import type { Batch, Column } from '../../core/columns/column.ts';
 import { columnToNumbers, numbersToColumn } from '../../core/columns/numbers.ts';
 import { columnToTexts, textsToColumn } from '../../core/columns/text.ts';
+import type { Packer } from '../../core/packing/packer.ts';
+import type { Unpacker } from '../../core/packing/unpacker.ts';
 import { TIMERS } from '../../core/savepoint/model.ts';
+import { Marks } from './marks.ts';
 import type { KeyedStore } from './store.ts';
 import { TimerSet } from './timer-set.ts';
 
-export type TimeDomain = 'event' | 'processing';
+export const DOMAINS = ['event', 'processing'] as const;
+export type TimeDomain = (typeof DOMAINS)[number];
 
 /** An operator's timers, as one more keyed state. A slot's entries are its event timers, then its processing ones. */
 export class TimerStore implements KeyedStore {
   readonly info = TIMERS;
-  readonly event = new TimerSet();
-  readonly processing = new TimerSet();
-
-  get size(): number {
-    return this.event.size + this.processing.size;
-  }
+  readonly marks = new Marks();
+  readonly event = new TimerSet(this.marks);
+  readonly processing = new TimerSet(this.marks);
 
   of(domain: TimeDomain): TimerSet {
     return domain === 'event' ? this.event : this.processing;
@@ -59,5 +60,23 @@ export class TimerStore implements KeyedStore {
     slots.forEach((slot, index) => {
       this.of(domains[index] as TimeDomain).add(slot, times[index]!);
     });
+  }
+
+  pack(slot: number, out: Packer): void {
+    for (const timers of [this.event, this.processing]) {
+      out.push(timers.count(slot));
+      for (let position = 0; position < timers.count(slot); position++) out.packNumber(timers.timeAt(slot, position));
+    }
+  }
+
+  unpack(slot: number, from: Unpacker): void {
+    for (const timers of [this.event, this.processing]) {
+      for (let left = from.next(); left > 0; left--) timers.add(slot, from.unpack() as number);
+    }
+  }
+
+  forget(slot: number): void {
+    this.event.clear(slot);
+    this.processing.clear(slot);
   }
 }

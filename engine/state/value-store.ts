@@ -1,7 +1,10 @@
 import type { Batch, Column } from '../../core/columns/column.ts';
+import type { Packer } from '../../core/packing/packer.ts';
+import type { Unpacker } from '../../core/packing/unpacker.ts';
 import type { StateInfo } from '../../core/savepoint/model.ts';
 import { mayBeNull } from '../../core/schema/types.ts';
 import type { ValueState } from '../../core/state/handles.ts';
+import { grown } from './marks.ts';
 import type { RowLayout } from './rows.ts';
 import type { Scope } from './scope.ts';
 import { type KeyedStore, RowStore } from './store.ts';
@@ -23,14 +26,14 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
     if (this.expiry === undefined) return this.rows.read(slot);
     if (!this.isExpired(slot)) return this.readLive(slot);
     const last = this.readExpired(slot);
-    this.remove(slot);
+    this.forget(slot);
     return last;
   }
 
   update(value: unknown): void {
     const slot = this.scope.currentSlot();
     if (value === undefined || (value === null && !this.storesNull)) {
-      this.remove(slot);
+      this.forget(slot);
       return;
     }
     this.assertFits(value);
@@ -38,14 +41,12 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
   }
 
   clear(): void {
-    this.remove(this.scope.currentSlot());
+    this.forget(this.scope.currentSlot());
   }
 
   grow(slotCapacity: number): void {
     this.rows.grow(slotCapacity);
-    const counts = new Uint8Array(slotCapacity);
-    counts.set(this.counts);
-    this.counts = counts;
+    this.counts = grown(this.counts, slotCapacity);
   }
 
   count(slot: number): number {
@@ -66,7 +67,7 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
   }
 
   expire(slot: number): void {
-    if (this.count(slot) !== 0 && this.isExpired(slot)) this.remove(slot);
+    if (this.count(slot) !== 0 && this.isExpired(slot)) this.forget(slot);
   }
 
   columns(slots: Int32Array): Record<string, Column> {
@@ -75,7 +76,26 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
 
   load(slots: Int32Array, batch: Batch): void {
     this.loadValues(slots, batch);
-    for (let index = 0; index < slots.length; index++) this.counts[slots[index]!] = 1;
+    for (let index = 0; index < slots.length; index++) {
+      this.counts[slots[index]!] = 1;
+      this.marks.set(slots[index]!);
+    }
+  }
+
+  pack(slot: number, out: Packer): void {
+    this.rows.pack(slot, 1, out);
+  }
+
+  unpack(slot: number, from: Unpacker): void {
+    this.rows.unpack(slot, 1, from);
+    this.counts[slot] = 1;
+  }
+
+  forget(slot: number): void {
+    if (this.counts[slot] === 0) return;
+    this.counts[slot] = 0;
+    this.rows.release(slot, 1);
+    this.marks.set(slot);
   }
 
   protected rowOf(slot: number): number {
@@ -86,10 +106,6 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
     this.rows.write(slot, value);
     if (this.expiry !== undefined) this.stamp(slot, this.count(slot) === 0 ? undefined : this.stampOf(slot));
     this.counts[slot] = 1;
-  }
-
-  private remove(slot: number): void {
-    this.counts[slot] = 0;
-    this.rows.release(slot, 1);
+    this.marks.set(slot);
   }
 }

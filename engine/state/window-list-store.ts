@@ -14,7 +14,7 @@ export class WindowListStore extends WindowStore {
   private readonly found = { slot: -1, index: 0, before: 0 };
 
   constructor(state: State, scope: Scope) {
-    super(state, scope, true);
+    super(state, scope, { kind: 'array', element: state.valueType });
     this.copy = compileCopy(state.valueType);
   }
 
@@ -55,6 +55,7 @@ export class WindowListStore extends WindowStore {
       if (last >= 0 && this.boundOf(this.rowOf(slot, last), START) === starts[entry])
         this.recordsAt(slot, last).push(record);
       else this.setRow(this.append(slot), starts[entry]!, ends[entry]!, [record]);
+      this.marks.set(slot);
     });
   }
 

@@ -1,4 +1,5 @@
 import type { Batch, Column } from '../../core/columns/column.ts';
+import type { Type } from '../../core/schema/types.ts';
 import type { Fold } from '../../core/state/fold.ts';
 import { Accumulators } from './accumulators.ts';
 import { BlockStore } from './block-store.ts';
@@ -11,8 +12,8 @@ export const END = 1;
 
 /** For each key, spans of time in order of their start, each with some content. Methods act on the current key. */
 export abstract class WindowStore extends BlockStore implements KeyedStore {
-  constructor(state: State, scope: Scope, isLive: boolean) {
-    super(state, scope, { ownCells: 2, isLive });
+  constructor(state: State, scope: Scope, live: Type | undefined) {
+    super(state, scope, { ownCells: 2, live });
   }
 
   abstract columns(slots: Int32Array, positions: Int32Array): Record<string, Column>;
@@ -62,6 +63,7 @@ export abstract class WindowStore extends BlockStore implements KeyedStore {
   unite(first: number, last: number, start: number, end: number, record: unknown): void {
     const { slot } = this.scope;
     const { rows } = this;
+    this.marks.set(slot);
     let content = first < last ? rows.read(this.rowOf(slot, first)) : undefined;
     for (let index = first + 1; index < last; index++)
       content = this.merged(content, rows.read(this.rowOf(slot, index)));
@@ -109,7 +111,7 @@ export class WindowFoldStore extends WindowStore {
 
   constructor(state: State, scope: Scope) {
     const accumulators = new Accumulators(state);
-    super(state, scope, accumulators.isLive);
+    super(state, scope, accumulators.isLive ? state.valueType : undefined);
     this.fold = state.fold!;
     this.accumulators = accumulators;
     if (!accumulators.isLive) return;

@@ -1,9 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
-import { rawSize } from '../../core/columns/column.ts';
 import { DreyError, show } from '../../core/errors.ts';
-import type { OperatorInfo, SavedState, StateDraft } from '../../core/savepoint/model.ts';
+import { withoutDeadRows } from '../../core/savepoint/chunks.ts';
+import type { OperatorInfo, SavedState } from '../../core/savepoint/model.ts';
 import { Savepoint, type StateRow } from '../../core/savepoint/savepoint.ts';
-import { rowCodec, tableFields, withExpiry } from '../../core/savepoint/tables.ts';
+import { columnFields, rowCodec, storedFields, tableFields, withExpiry } from '../../core/savepoint/tables.ts';
 import { type Duration, toMillis } from '../../core/time.ts';
 import { FORMAT_VERSION } from '../../formats/drey/manifest.ts';
 import type { OutputTag } from '../api/output-tag.ts';
@@ -12,10 +12,13 @@ import type { Metric } from '../metrics/metric-group.ts';
 import { DEFAULT_LATE_TAG } from '../operators/late.ts';
 import { invalidJob } from '../runtime/graph.ts';
 import type { OperatorSnapshot } from '../runtime/operator.ts';
-import { describeHold } from '../runtime/sources.ts';
+import { describeHold } from '../runtime/source-status.ts';
+import type { StateSnapshot } from '../state/ledger.ts';
 import type { TimeDomain } from '../state/timer-store.ts';
 import type { ManualSource } from './manual-source.ts';
 import { lookUp, type Rig } from './rig.ts';
+
+const REQUEST = { isLast: false, closesOutput: true, onlySinks: false };
 
 export interface Timer {
   readonly key: unknown;
@@ -58,7 +61,7 @@ export abstract class Harness {
   /** Lets the promises of `mapAsync` and of real sources that are ready have their effect. */
   async settle(): Promise<void> {
     do await setImmediate();
-    while (this.rig.run());
+    while (this.rig.run() || [...this.rig.pipeline.operators.values()].some((operator) => operator.isPaused?.()));
   }
 
   /** Ends all input, which fires the event-time timers and the windows that are pending. */
@@ -93,11 +96,14 @@ export abstract class Harness {
     const names = new Map(tables.map((table) => [`${table.node.uid}.${table.state.name}`, table]));
     const namesakes = tables.filter(({ state }) => state.name === name);
     const { node, state } = namesakes.length === 1 ? namesakes[0]! : lookUp(names, 'state', name);
-    const snapshot = this.rig.pipeline.operators.get(node)!.snapshot?.() as OperatorSnapshot | undefined;
-    const operator = this.rig.pipeline.describe(node, snapshot ?? { states: [] });
+    const subtask = this.rig.pipeline.operators.get(node)!;
+    for (const _ of subtask.saveAhead?.('dropAllExpired') ?? []);
+    const snapshot = (subtask.snapshot?.(REQUEST) as OperatorSnapshot | undefined) ?? { states: [] };
+    const operator = inMemory(this.rig.environments.describe(node, snapshot));
     const codec = rowCodec<StateRow<Key, Value, MapKey>>(tableFields(operator, state));
-    const batches = operator.states.find((draft) => draft.name === state.name)?.batches ?? [];
-    return [...batches].flatMap((batch) => codec.decode(withExpiry(batch, state)));
+    const chunks = operator.states.find((saved) => saved.name === state.name)?.chunks ?? [];
+    const rows = chunks.flatMap((chunk) => codec.decode(withExpiry(chunk.read(), state)));
+    return rows.sort((a, b) => (a.key_group ?? 0) - (b.key_group ?? 0));
   }
 
   /** The pending timers of one operator, or of the only one that can have any, in order of time. */
@@ -119,7 +125,10 @@ export abstract class Harness {
   /** A savepoint in memory. It can be queried, and given as `from` to a harness for this or a changed job. */
   async snapshot(): Promise<Savepoint> {
     const { job, pipeline } = this.rig;
-    const operators = (await pipeline.snapshot()).map(inMemory);
+    for (const hasWorked of pipeline.saveAhead('dropAllExpired')) if (!hasWorked) await setImmediate();
+    const taking = pipeline.checkpoint(REQUEST);
+    await this.settle();
+    const operators = (await taking).map(inMemory);
     const origin = { path: 'the snapshot', format: 'drey', formatVersion: FORMAT_VERSION };
     return new Savepoint({ ...origin, job: job.name, createdAt: this.now, drained: this.isDrained, operators });
   }
@@ -155,13 +164,10 @@ export function timeOf(time: number | Date, what: string): number {
   });
 }
 
-function inMemory(operator: OperatorInfo<StateDraft>): OperatorInfo<SavedState> {
-  const states = operator.states.map(({ batches, ...info }) => ({
-    ...info,
-    chunks: Array.from(batches, (batch) => {
-      const bytes = Object.values(batch.columns).reduce((sum, column) => sum + rawSize(column), 0);
-      return { rows: batch.length, storedBytes: bytes, rawBytes: bytes, read: () => batch };
-    }),
-  }));
+function inMemory(operator: OperatorInfo<StateSnapshot>): OperatorInfo<SavedState> {
+  const states = operator.states.map(({ parts, ...info }) => {
+    const fields = columnFields(storedFields(operator, info));
+    return { ...info, chunks: parts.map(({ chunk, dead }) => withoutDeadRows(chunk, fields, dead)) };
+  });
   return { ...operator, states };
 }

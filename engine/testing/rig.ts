@@ -1,15 +1,18 @@
 import { DreyError, quoteAll } from '../../core/errors.ts';
+import { chunkOf } from '../../core/savepoint/chunks.ts';
 import type { RestoreOptions } from '../../core/savepoint/restore-plan.ts';
 import type { Savepoint } from '../../core/savepoint/savepoint.ts';
 import { copyAny } from '../../core/schema/copy.ts';
+import type { Clock } from '../../core/time.ts';
 import { localStorage } from '../../formats/storage.ts';
 import type { JobDefinition } from '../api/job.ts';
 import { bindParams } from '../api/params.ts';
 import type { LogLine } from '../api/runtime-context.ts';
 import type { SourceSetup } from '../operators/source.ts';
-import { environmentOf, restoresFor } from '../prepare.ts';
+import { Environments } from '../runtime/environments.ts';
 import type { Node } from '../runtime/graph.ts';
-import type { Emit, Operator, OperatorEnvironment } from '../runtime/operator.ts';
+import { Layout } from '../runtime/layout.ts';
+import type { Emit, Operator, OperatorEnvironment, RunEnvironment } from '../runtime/operator.ts';
 import { Pipeline } from '../runtime/pipeline.ts';
 import { ManualSource } from './manual-source.ts';
 
@@ -23,6 +26,9 @@ export interface HarnessOptions extends RestoreOptions {
   readonly realSources?: readonly string[];
 }
 
+/** The level backend waits for its disk, so it is only for tests that call `settle` after every step. */
+type RigOptions = HarnessOptions & Pick<RunEnvironment, 'newLevel'>;
+
 export interface Emitted<T = unknown> {
   readonly value: T;
   /** Absent where the record has none. */
@@ -32,7 +38,8 @@ export interface Emitted<T = unknown> {
 /** A job's real operators, between sources that a test feeds and sinks that only remember. */
 export class Rig {
   readonly pipeline: Pipeline;
-  readonly clock: { time: number; now(): number };
+  readonly environments: Environments;
+  readonly clock: Clock & { time: number };
   readonly logs: LogLine[] = [];
   readonly sources = new Map<string, ManualSource>();
   readonly outputs = new Map<string, Emitted[]>();
@@ -40,28 +47,41 @@ export class Rig {
 
   private constructor(
     readonly job: JobDefinition,
-    private readonly options: HarnessOptions,
+    private readonly options: RigOptions,
   ) {
     const saved = options.from?.contents;
-    const clock = (this.clock = { time: Number(options.now ?? saved?.createdAt ?? 0), now: () => this.clock.time });
+    this.clock = {
+      time: Number(options.now ?? saved?.createdAt ?? 0),
+      now: () => this.clock.time,
+      after: () => () => {},
+    };
     const { params } = bindParams(job, options.params ?? {});
-    const plan = job.plan(params);
-    const run = environmentOf(plan, {
+    const { graph, files, variables } = job.plan(params);
+    const run: RunEnvironment = {
       jobName: job.name,
       params,
-      clock,
+      files,
+      variables,
+      worker: 0,
+      attempt: 0,
+      runId: '',
+      clock: this.clock,
       storage: localStorage,
       workFolder: '',
       rewindOutput: false,
+      lateOutput: new Map(),
       log: { level: 'debug', write: (line) => this.logs.push(line) },
+      keepChunk: (_, batch) => chunkOf(batch),
+      newLevel: options.newLevel,
       wake() {},
       notice() {},
-    });
-    const restores = saved && restoresFor(plan.graph, saved, options, clock.time);
-    this.pipeline = new Pipeline(plan.graph, run, restores, (node, environment) => this.create(node, environment));
+    };
+    for (const { placement } of graph.nodes) placement.parallelism = 1;
+    this.environments = new Environments(new Layout(graph, job.placement), run, saved, options);
+    this.pipeline = new Pipeline(this.environments, [], (node, environment) => this.create(node, environment));
   }
 
-  static async open(job: JobDefinition, options: HarnessOptions): Promise<Rig> {
+  static async open(job: JobDefinition, options: RigOptions): Promise<Rig> {
     const rig = new Rig(job, options);
     try {
       await rig.pipeline.open();
@@ -76,7 +96,7 @@ export class Rig {
   /** Does all that can be done without waiting. Says whether there was anything. */
   run(): boolean {
     let worked = false;
-    while (this.pipeline.step(true)) worked = true;
+    while (this.pipeline.step()) worked = true;
     return worked;
   }
 

@@ -2,7 +2,7 @@
 import { countWindow, session, sliding, z } from 'drey';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { between, forAll, KEYS, play, steps, unordered } from '../testing/random.fixture.ts';
+import { between, forAll, KEYS, play, scripts, unordered } from '../testing/random.fixture.ts';
 
 const sum = (ids) => ids.reduce((total, id) => total + 3 ** (id % 20), 0);
 const describe = (total, { key, start, end }, firing) => ({ key, start, end, firing, total });
@@ -96,11 +96,11 @@ const assignerOf = ({ size, step, offset, gap }, clock) =>
 
 test('event-time windows agree with the model, with lateness, disorder and restores', () =>
   forAll(
-    { shape: shapes, lateness: fc.oneof(fc.constant(0), between(1, 15)), fn: functions, steps: steps() },
-    async ({ shape, lateness, fn, steps }) => {
+    { shape: shapes, lateness: fc.oneof(fc.constant(0), between(1, 15)), fn: functions, script: scripts() },
+    async ({ shape, lateness, fn, script }) => {
       const model = new Model(shape, lateness);
       const build = job(fn, assignerOf(shape, 'event'), { allowedLateness: lateness });
-      await play(build, steps, (step, { emitted, late, harness }) => {
+      await play(build, script, (step, { emitted, late, harness }) => {
         const added = step.record && model.add(step.record, step.time);
         const expected = 'watermark' in step ? model.advance(step.watermark) : (added?.results ?? []);
         expect(unordered(emitted)).toEqual(unordered(expected.map((value) => ({ value, timestamp: value.end - 1 }))));
@@ -112,9 +112,9 @@ test('event-time windows agree with the model, with lateness, disorder and resto
   ));
 
 test('processing-time windows agree with the model', () =>
-  forAll({ shape: shapes, fn: functions, steps: steps() }, async ({ shape, fn, steps }) => {
+  forAll({ shape: shapes, fn: functions, script: scripts() }, async ({ shape, fn, script }) => {
     const model = new Model(shape, 0);
-    await play(job(fn, assignerOf(shape, 'processing')), steps, (step, { emitted, harness }) => {
+    await play(job(fn, assignerOf(shape, 'processing')), script, (step, { emitted, harness }) => {
       if (step.record) model.add(step.record, harness.now);
       const expected = model.advance(step.drain ? Infinity : harness.now - 1);
       expect(unordered(emitted)).toEqual(unordered(expected.map((value) => ({ value }))));
@@ -123,12 +123,12 @@ test('processing-time windows agree with the model', () =>
 
 test('early results show what the open windows hold, and leave the others as they are', () =>
   forAll(
-    { shape: shapes, every: between(1, 9), fn: functions, steps: steps() },
-    async ({ shape, every, fn, steps }) => {
+    { shape: shapes, every: between(1, 9), fn: functions, script: scripts() },
+    async ({ shape, every, fn, script }) => {
       const model = new Model(shape, 3);
       const due = new Map();
       const build = job(fn, assignerOf(shape, 'event'), { allowedLateness: 3, early: every });
-      await play(build, steps, (step, { emitted, harness }) => {
+      await play(build, script, (step, { emitted, harness }) => {
         const expected = 'watermark' in step ? model.advance(step.watermark) : [];
         if (step.record) {
           const { key, id } = step.record;
@@ -152,10 +152,10 @@ test('early results show what the open windows hold, and leave the others as the
 
 test("count windows hold a key's last records", () =>
   forAll(
-    { size: between(1, 7), step: between(1, 7), fn: functions, steps: steps() },
-    async ({ size, step, fn, steps }) => {
+    { size: between(1, 7), step: between(1, 7), fn: functions, script: scripts() },
+    async ({ size, step, fn, script }) => {
       const seen = new Map(KEYS.map((key) => [key, []]));
-      await play(job(fn, countWindow(size, step)), steps, ({ record, drain }, { emitted }) => {
+      await play(job(fn, countWindow(size, step)), script, ({ record, drain }, { emitted }) => {
         seen.get(record?.key)?.push(record.id);
         const expected = [...seen]
           .filter(([key, ids]) => (drain ? ids.length % step !== 0 : key === record?.key && ids.length % step === 0))

@@ -16,6 +16,7 @@ export interface Timing {
 
 /** What all windows of time share. A window is complete once time reaches `end - 1`, and closed `lateness` after. */
 export abstract class TimeWindows implements Logic {
+  readonly drainsAll = true;
   protected readonly store: WindowStore;
   private readonly nextEarly: ValueState<Date> | undefined;
 
@@ -57,11 +58,6 @@ export abstract class TimeWindows implements Logic {
     this.nextEarly!.clear();
     if (primitive.time === Infinity) return;
     this.fireEarly(timing.clock === 'event' ? primitive.time + 1 : primitive.scope.processingTime());
-  }
-
-  drain(): void {
-    this.primitive.fire('event', Infinity);
-    this.primitive.fire('processing', Infinity);
   }
 
   /** No record is ever late in processing time. */

@@ -1,0 +1,20 @@
+import { counted, formatBytes, formatSeconds } from '../core/units.ts';
+import type { RunSummary } from '../engine/run/reports.ts';
+import { say } from './terminal.ts';
+
+export function reportRun(summary: RunSummary): void {
+  const { job, from, recordsRead, stopped, drained, restarts, checkpoint, savepoint, late, seconds } = summary;
+  if (from !== undefined && restarts === 0) say(`Restored ${from} in ${formatSeconds(seconds.opening)}.`);
+  const time = restarts === 0 ? `in ${formatSeconds(seconds.running)}` : `and ${counted(restarts, 'restart')}`;
+  const records = counted(recordsRead, 'record');
+  say(
+    `Job "${job}" ${stopped ? 'was stopped after' : 'read'} ${records} ${stopped ? time : time.replace('and', 'with')}.`,
+  );
+  for (const { uid, records, folder } of late)
+    say(`${counted(records, 'record')} came too late for "${uid}": see ${folder}`);
+  if (savepoint) {
+    const state = `${counted(savepoint.rows, 'row')} of ${drained ? 'drained ' : ''}state (${formatBytes(savepoint.storedBytes)})`;
+    say(`Saved ${state} to ${savepoint.path} in ${formatSeconds(seconds.saving)}.`);
+  }
+  if (checkpoint) say(`It resumes from ${checkpoint.path} when it is run again.`);
+}

@@ -1,0 +1,138 @@
+// All that a job keeps between runs:
+//   run.json            which run the checkpoints belong to
+//   checkpoint-N.pb     a manifest; it appears whole, by a rename, once all that it names is durable
+//   chunks/             shared by the checkpoints
+import { join } from 'node:path';
+import { DreyError } from '../../core/errors.ts';
+import { damaged } from '../../formats/drey/damage.ts';
+import { decodeManifest, encodeManifest, type Manifest } from '../../formats/drey/manifest.ts';
+import { CHUNKS_FOLDER, checkpointFile, checkpointNumbers } from '../../formats/drey/names.ts';
+import { type Storage, writeFile } from '../../formats/storage.ts';
+import { firstCheckpointOf } from './chunk-files.ts';
+
+const RUN_FILE = 'run.json';
+const DRAFT_FILE = '.draft';
+
+/** A run begins fresh or from a savepoint, and lasts through crashes and stops until its input ends. */
+export interface RunRecord {
+  readonly id: string;
+  /** Of the job's code and parameters. */
+  readonly fingerprint: string;
+  /** Checkpoints with a lower number are an earlier run's. */
+  readonly firstCheckpoint: number;
+  readonly origin?: { readonly path: string; readonly digest: string };
+  /** For each `--drop`, the first checkpoint in which it has been carried out. */
+  readonly drops: readonly (readonly [name: string, checkpoint: number])[];
+  readonly isFinished?: boolean;
+}
+
+export class JobFolder {
+  /** The chunks of each checkpoint that has been read or written. */
+  private readonly chunksOf = new Map<number, readonly string[]>();
+
+  constructor(
+    readonly storage: Storage,
+    readonly path: string,
+  ) {}
+
+  pathOf(checkpoint: number): string {
+    return join(this.path, checkpointFile(checkpoint));
+  }
+
+  /** `checkpoints` are oldest first. `resumable` are those of the recorded run, unless that has finished. */
+  async read(): Promise<{ run: RunRecord | undefined; checkpoints: number[]; resumable: number[] }> {
+    const names = (await this.storage.list(this.path)) ?? [];
+    const run = names.includes(RUN_FILE) ? this.readRun() : undefined;
+    const checkpoints = checkpointNumbers(names);
+    const resumable = run?.isFinished ? [] : checkpoints.filter((number) => number >= (run?.firstCheckpoint ?? 0));
+    return { run, checkpoints, resumable };
+  }
+
+  manifestOf(checkpoint: number): Manifest {
+    return decodeManifest(this.storage.read(this.pathOf(checkpoint)), this.pathOf(checkpoint));
+  }
+
+  /** Makes durable what a run that was killed may not have, since the next will act on it, and removes its litter. */
+  async tidy(): Promise<void> {
+    await this.storage.makeFolder(join(this.path, CHUNKS_FOLDER));
+    await this.storage.syncFolder(this.path);
+    await this.storage.remove(this.levelFolder);
+    await this.removeChunks(Infinity);
+  }
+
+  get levelFolder(): string {
+    return join(this.path, 'level');
+  }
+
+  record(run: RunRecord): Promise<void> {
+    return this.replace(RUN_FILE, Buffer.from(JSON.stringify(run)));
+  }
+
+  /** Gives the size of the manifest. */
+  async publish(checkpoint: number, manifest: Manifest): Promise<number> {
+    const bytes = encodeManifest(manifest);
+    await this.storage.syncFolder(join(this.path, CHUNKS_FOLDER));
+    await this.replace(checkpointFile(checkpoint), bytes);
+    this.chunksOf.set(checkpoint, filesOf(manifest));
+    return bytes.length;
+  }
+
+  /** Keeps the newest checkpoints, the chunks that they name, and those that are meant for a later one. */
+  async prune(retained: number): Promise<void> {
+    const checkpoints = checkpointNumbers((await this.storage.list(this.path))!);
+    for (const checkpoint of checkpoints.slice(0, -retained)) {
+      await this.storage.remove(this.pathOf(checkpoint));
+      this.chunksOf.delete(checkpoint);
+    }
+    await this.removeChunks(checkpoints.at(-1)!);
+  }
+
+  /** Leaves nothing to resume. */
+  async finish(run: RunRecord): Promise<void> {
+    await this.record({ ...run, isFinished: true });
+    for (const checkpoint of checkpointNumbers((await this.storage.list(this.path))!)) {
+      await this.storage.remove(this.pathOf(checkpoint));
+    }
+    await this.storage.remove(join(this.path, CHUNKS_FOLDER));
+  }
+
+  private readRun(): RunRecord {
+    const path = join(this.path, RUN_FILE);
+    const text = this.storage.read(path).toString();
+    try {
+      const run = JSON.parse(text);
+      if (typeof run.id === 'string' && Number.isInteger(run.firstCheckpoint) && Array.isArray(run.drops)) return run;
+    } catch {}
+    const hint = 'Remove that file. Then --resume goes on from the newest checkpoint, and --fresh starts anew.';
+    throw new DreyError('DAMAGED_SAVEPOINT', damaged(path, 'it does not describe a run').message, { hint });
+  }
+
+  private async replace(name: string, bytes: Uint8Array): Promise<void> {
+    const draft = join(this.path, DRAFT_FILE);
+    await this.storage.remove(draft);
+    await writeFile(this.storage, draft, bytes);
+    await this.storage.rename(draft, join(this.path, name));
+    await this.storage.syncFolder(this.path);
+  }
+
+  private async removeChunks(upTo: number): Promise<void> {
+    const needed = new Set<string>();
+    for (const checkpoint of checkpointNumbers((await this.storage.list(this.path))!)) {
+      try {
+        if (!this.chunksOf.has(checkpoint)) this.chunksOf.set(checkpoint, filesOf(this.manifestOf(checkpoint)));
+      } catch {
+        return; // what a damaged manifest needs is unknown, and someone may yet repair it
+      }
+      for (const file of this.chunksOf.get(checkpoint)!) needed.add(file);
+    }
+    const names = (await this.storage.list(join(this.path, CHUNKS_FOLDER))) ?? [];
+    const unneeded = names.filter((name) => firstCheckpointOf(name) <= upTo && !needed.has(`${CHUNKS_FOLDER}/${name}`));
+    await Promise.all(unneeded.map((name) => this.storage.remove(join(this.path, CHUNKS_FOLDER, name))));
+  }
+}
+
+export function chunksIn({ operators }: Pick<Manifest, 'operators'>) {
+  return operators.flatMap(({ states }) => states.flatMap(({ chunks }) => chunks));
+}
+
+const filesOf = (manifest: Manifest) => chunksIn(manifest).map(({ file }) => file);

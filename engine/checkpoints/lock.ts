@@ -1,0 +1,39 @@
+import { realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { DreyError, messageOf } from '../../core/errors.ts';
+
+export type Release = () => Promise<void>;
+
+/** The system would release a lock when this process closed a second handle on it, so none is ever opened. */
+const held = new Set<string>();
+
+/**
+ * Takes a job's folder for this process. The lock is the system's, so it ends with its owner however that dies, and
+ * holds between containers. Node has no call for one, but an open LevelDB holds one.
+ */
+export async function lockFolder(folder: string, job: string): Promise<Release> {
+  const path = join(realpathSync(folder), 'lock');
+  const taken = new DreyError('ALREADY_RUNNING', `Job "${job}" is already running in ${folder}.`, {
+    hint: `Stop it with "drey stop ${job}", or give this copy its own --checkpoint-dir.`,
+  });
+  if (held.has(path)) throw taken;
+  held.add(path);
+  try {
+    const { ClassicLevel } = await import('classic-level');
+    const db = new ClassicLevel(path);
+    await db.open().catch(async (error) => {
+      if (error.cause?.code !== 'LEVEL_CORRUPTION') throw error;
+      await ClassicLevel.destroy(path); // it holds nothing
+      await db.open();
+    });
+    return () => db.close().finally(() => held.delete(path));
+  } catch (error) {
+    held.delete(path);
+    const cause = (error as { cause?: { code?: string } }).cause ?? error;
+    if ((cause as { code?: string }).code === 'LEVEL_LOCKED') throw taken;
+    throw new DreyError('IO_FAILED', `Cannot lock ${folder}: ${messageOf(cause)}.`, {
+      hint: 'Check its permissions and its disk, or choose another with --checkpoint-dir.',
+      cause,
+    });
+  }
+}

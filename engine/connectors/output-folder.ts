@@ -1,0 +1,108 @@
+import { basename, dirname, join, relative } from 'node:path';
+import { DreyError, quoteAll } from '../../core/errors.ts';
+import type { Storage } from '../../formats/storage.ts';
+import type { TransactionContext } from '../api/connectors.ts';
+import { type FoundPart, hidden, type Pending, parsePart } from './parts.ts';
+
+/** Makes prepared parts visible. */
+export async function reveal(storage: Storage, paths: readonly string[]): Promise<void> {
+  for (const path of paths) await storage.rename(hidden(path), path);
+  for (const folder of new Set(paths.map(dirname))) await storage.syncFolder(folder);
+}
+
+/** A file sink's folder as a run finds it. */
+export class OutputFolder {
+  private constructor(
+    private readonly path: string,
+    private readonly context: TransactionContext,
+    private readonly files: readonly FoundPart[],
+  ) {}
+
+  /** Refuses a folder that is not this sink's to continue. */
+  static async check(path: string, hasSubfolders: boolean, context: TransactionContext): Promise<OutputFolder> {
+    const { storage, lineage, rewind } = context;
+    const names = (await (hasSubfolders ? storage.listAll(path) : storage.list(path))) ?? [];
+    const folder = new OutputFolder(
+      path,
+      context,
+      names.sort().map((name) => parsePart(join(path, name))),
+    );
+    const foreign = folder.files.filter(
+      (file) => file.lineage !== lineage && /^[^.].*\.ndjson$/.test(basename(file.path)),
+    );
+    if (foreign.length > 0) {
+      const hint = 'Choose a new folder or empty this one. To continue that run, start from its savepoint with --from.';
+      throw folder.conflict('holds the output of another run', foreign, hint);
+    }
+    if (!rewind) folder.refuseLater(folder.later.filter(({ isHidden }) => !isHidden));
+    return folder;
+  }
+
+  /** Removes what was written after the restored state. */
+  async discardLater(): Promise<void> {
+    const paths = this.later.map(({ path }) => path);
+    for (const path of paths) await this.context.storage.remove(path);
+    for (const folder of new Set(paths.map(dirname))) await this.context.storage.syncFolder(folder);
+  }
+
+  /** Commits restored parts that are still hidden. One that is gone was committed, and taken away by its reader. */
+  async finishCommit(pending: readonly Pending[]): Promise<void> {
+    const { storage, rewind } = this.context;
+    const [toReveal, toSync] = [[] as string[], new Set<string>()];
+    for (const { path, bytes } of pending) {
+      for (const found of await this.find(path)) {
+        if (found.isHidden) toReveal.push(join(dirname(found.path), found.name!));
+        else toSync.add(dirname(found.path)); // a run that was killed may not have synced the rename
+        const size = bytes === undefined ? undefined : await storage.size(found.path);
+        if (size === bytes) continue;
+        if (size! < bytes!) throw this.conflict('has less than was saved in', [found], 'Choose a new folder.');
+        if (!found.isHidden && !rewind) this.refuseLater([found]);
+        await storage.truncate(found.path, bytes!);
+      }
+    }
+    await reveal(storage, toReveal);
+    for (const folder of toSync) await storage.syncFolder(folder);
+  }
+
+  private get later(): FoundPart[] {
+    return this.files.filter(({ lineage, epoch }) => lineage === this.context.lineage && epoch > this.context.epoch);
+  }
+
+  /** The folder may have been moved or copied since, so a part is looked for both here and where it was written. */
+  private async find(savedPath: string): Promise<FoundPart[]> {
+    const part = parsePart(savedPath);
+    if (part.name === undefined) {
+      throw new DreyError('DAMAGED_SAVEPOINT', `${savedPath} is not a name that a file sink writes.`, {
+        hint: 'Use an earlier savepoint.',
+      });
+    }
+    const rewritten = this.files.filter(
+      ({ lineage, epoch, subtask, run }) =>
+        lineage === part.lineage && epoch === part.epoch && subtask === part.subtask && run !== part.run,
+    );
+    if (rewritten.length > 0) {
+      const problem = `was rewound past this savepoint, and its "${part.name}" was written anew`;
+      throw this.conflict(
+        problem,
+        rewritten,
+        'Start from the savepoint of the run that did that, or choose a new folder.',
+      );
+    }
+    const here = this.files.filter(({ name }) => name === part.name);
+    if (here.some(({ path }) => dirname(path) === dirname(savedPath))) return here;
+    const isLeftBehind = (await this.context.storage.list(dirname(savedPath)))?.includes(`.${part.name}`);
+    return isLeftBehind ? [...here, parsePart(hidden(savedPath))] : here;
+  }
+
+  private refuseLater(files: readonly FoundPart[]): void {
+    if (files.length === 0) return;
+    const hint = 'Start from the latest savepoint, or pass --rewind-output to remove that output.';
+    throw this.conflict('holds output from after this savepoint, which would be written twice', files, hint);
+  }
+
+  private conflict(problem: string, files: readonly FoundPart[], hint: string): DreyError {
+    const first = quoteAll(files.slice(0, 3).map(({ path }) => relative(this.path, path)));
+    const more = files.length > 3 ? ` and ${files.length - 3} more` : '';
+    return new DreyError('OUTPUT_CONFLICT', `${this.path} ${problem}: ${first}${more}.`, { hint });
+  }
+}

@@ -1,0 +1,178 @@
+import { join } from 'node:path';
+import { observeReads } from '../../core/savepoint/model.ts';
+import { withoutHooks } from '../../core/schema/types.ts';
+import type { StateEntry } from '../../formats/drey/manifest.ts';
+import type { JobDefinition, Plan } from '../api/job.ts';
+import { type BoundParams, bindParams } from '../api/params.ts';
+import { ChunkFiles } from '../checkpoints/chunk-files.ts';
+import type { Port } from '../exchange/exchange.ts';
+import type { Metric } from '../metrics/metric-group.ts';
+import { Environments } from '../runtime/environments.ts';
+import { Layout } from '../runtime/layout.ts';
+import type { LateOutput, RunEnvironment, SnapshotRequest } from '../runtime/operator.ts';
+import { Pipeline } from '../runtime/pipeline.ts';
+import type { StateSnapshot } from '../state/ledger.ts';
+import { Budget } from '../state/level/usage.ts';
+import type { Effort } from '../state/subtask-state.ts';
+import type { Assignment, Outline, Tally, WorkerCalls, WorkerCheckpoint, WorkerEvents, World } from './host.ts';
+import { Loop } from './loop.ts';
+
+const STATUS_EVERY_MS = 100;
+
+/** Runs one parallel index of a job, for one attempt. */
+export class Worker implements WorkerCalls {
+  private planned!: Plan & BoundParams & { readonly layout: Layout };
+  private pipeline!: Pipeline;
+  private files!: ChunkFiles;
+  private readonly loop: Loop;
+  private readonly lateOutput = new Map<string, LateOutput>();
+  private opening: Promise<void> | undefined;
+  /** From when a checkpoint is announced until its barrier. */
+  private saving: { slices: Generator<boolean>; onDone(): void } | undefined;
+  private hasToldEnd = false;
+  private statusAt = -Infinity;
+
+  constructor(
+    private readonly job: JobDefinition,
+    private readonly world: World,
+    private readonly events: WorkerEvents,
+  ) {
+    this.loop = new Loop(world.clock, {
+      step: () => this.step(),
+      endTurn: () => this.endTurn(),
+      nextStepAt: () => (this.files.isBackedUp ? Infinity : this.pipeline.nextStepAt()),
+    });
+  }
+
+  async plan(given: Readonly<Record<string, unknown>>, parallelism: number | undefined): Promise<Outline> {
+    const { name, placement } = this.job;
+    const bound = bindParams(this.job, given);
+    const plan = this.job.plan(bound.params);
+    plan.graph.checkDiversionsAreRead();
+    const layout = new Layout(plan.graph, { ...placement, parallelism: parallelism ?? placement.parallelism });
+    this.planned = { ...plan, ...bound, layout };
+    const shape = plan.graph.nodes.map((node) => `${node.label} ×${layout.parallelismOf(node)}`).join(', ');
+    return { name, workers: layout.workers, shape };
+  }
+
+  open(assignment: Assignment, ports: readonly (Port | undefined)[]): Promise<void> {
+    return (this.opening = this.build(assignment, ports).catch((error) => Promise.reject(this.planned.explain(error))));
+  }
+
+  async run({ drains, endsInput }: { drains: boolean; endsInput: boolean }): Promise<void> {
+    this.pipeline.drains = drains;
+    if (endsInput) this.pipeline.sources.end();
+    this.hasToldEnd = false;
+    this.loop.start(this.events.failed);
+  }
+
+  saveAhead(effort: Effort): Promise<void> {
+    return new Promise((onDone) => {
+      this.saving = { slices: this.pipeline.saveAhead(effort), onDone };
+      this.loop.wake();
+    });
+  }
+
+  async checkpoint(request: SnapshotRequest): Promise<WorkerCheckpoint> {
+    const { clock } = this.world;
+    const startedAt = clock.now();
+    let atBarrier!: { pausedMs: number; recordsRead: number };
+    this.saving = undefined;
+    this.loop.wake();
+    const snapshots = await this.pipeline.checkpoint(request, () => {
+      this.files.nextCheckpoint++;
+      atBarrier = { pausedMs: clock.now() - startedAt, recordsRead: this.pipeline.sources.recordsRead };
+    });
+    const subtasks = snapshots.map(async ({ keyType, states, ...rest }) => ({
+      ...rest,
+      keyType: keyType && withoutHooks(keyType),
+      states: await Promise.all(states.map((state) => this.entryOf(state))),
+    }));
+    return { subtasks: await Promise.all(subtasks), ...this.tally(), ...atBarrier };
+  }
+
+  commit(): Promise<void> {
+    return this.pipeline.commit();
+  }
+
+  async metrics(): Promise<Metric[]> {
+    return this.pipeline.metrics();
+  }
+
+  async close(): Promise<void> {
+    this.loop.stop();
+    await this.opening?.catch(() => {}); // whoever opened it has heard
+    await Promise.resolve(this.pipeline?.close()).finally(() => this.files?.close());
+  }
+
+  private async build(assignment: Assignment, ports: readonly (Port | undefined)[]): Promise<void> {
+    const { events, world, loop } = this;
+    const { from, folder, level, worker, logLevel } = assignment;
+    const { params, files, variables, layout } = this.planned;
+    const saved =
+      from === undefined ? undefined : await (await import('../../formats/open.ts')).readSavepoint(world.storage, from);
+    this.files = new ChunkFiles(world.storage, folder, assignment.nextCheckpoint, (error) =>
+      error ? events.failed(error) : loop.wake(),
+    );
+    const budget = level && new Budget(level.cacheSize);
+    const run: RunEnvironment = {
+      clock: world.clock,
+      storage: world.storage,
+      ...{ jobName: this.job.name, params, files, variables, worker, workFolder: folder, lateOutput: this.lateOutput },
+      attempt: assignment.attempt,
+      runId: assignment.runId,
+      rewindOutput: assignment.rewindOutput,
+      log: { level: logLevel, write: events.log },
+      keepChunk: (table, rows) => this.files.keep(table, rows),
+      newLevel:
+        budget &&
+        (() => ({
+          budget,
+          wake: loop.wake,
+          disk: world.openDisk(join(level.folder, `${worker}-${budget.caches}`), level.writeBufferSize),
+        })),
+      wake: loop.wake,
+      notice: events.notice,
+    };
+    this.pipeline = new Pipeline(
+      new Environments(layout, run, saved && observeReads(saved, events.restored), assignment),
+      ports,
+    );
+    await this.pipeline.open();
+  }
+
+  private step(): boolean {
+    if (this.files.isBackedUp) return false;
+    const slice = this.saving?.slices.next();
+    if (slice?.done) {
+      // Other workers may take longer, and changes go on meanwhile.
+      this.saving!.onDone();
+      this.saving!.slices = this.pipeline.saveAhead('save');
+    }
+    return this.pipeline.step() || slice?.value === true;
+  }
+
+  private endTurn(): void {
+    const { pipeline, events } = this;
+    const now = this.world.clock.now();
+    pipeline.flush();
+    if (Math.abs(now - this.statusAt) >= STATUS_EVERY_MS) {
+      this.statusAt = now;
+      events.status({ ...this.tally(), sources: pipeline.sources.status(), states: pipeline.stateSizes() });
+    }
+    if (this.hasToldEnd || !pipeline.isFinished) return;
+    this.hasToldEnd = true;
+    events.finished(pipeline.drains);
+  }
+
+  private tally(): Tally {
+    return { recordsRead: this.pipeline.sources.recordsRead, late: [...this.lateOutput.values()] };
+  }
+
+  private async entryOf(state: StateSnapshot): Promise<StateEntry> {
+    const { name, kind, windowed, windows, version, ttl, valueType, mapKeyType, parts } = state;
+    const types = { valueType: withoutHooks(valueType), mapKeyType: mapKeyType && withoutHooks(mapKeyType) };
+    const chunks = await Promise.all(parts.map((part) => this.files.entryOf(part)));
+    return { name, kind, windowed, windows, version, ttl, ...types, chunks };
+  }
+}

@@ -1,0 +1,137 @@
+import { DreyError } from '../../core/errors.ts';
+import type { Clock } from '../../core/time.ts';
+import { formatBytes } from '../../core/units.ts';
+import type { Tally } from '../hosts/host.ts';
+import type { LateOutput } from '../runtime/operator.ts';
+import { describeHold, isTimeHeld, mergeStatuses, slowest } from '../runtime/source-status.ts';
+import type { Crew } from './crew.ts';
+import type { Settings } from './options.ts';
+import type { CheckpointReport, JobStatus, RunProgress } from './reports.ts';
+
+/** How long a job's time may stand still before the user is told why. */
+const STILL_AFTER_MS = 30_000;
+const RATE_OVER_MS = 5000;
+
+/** Keeps the figures of a run through its attempts, and tells the listeners how it is going. */
+export class Monitor {
+  job = '';
+  state: JobStatus['state'] = 'starting';
+  attempt = -1;
+  lastCheckpoint: CheckpointReport | undefined;
+  private crew: Crew | undefined;
+  /** As of the last checkpoint of each earlier attempt, and of this one. */
+  private readonly earlier: Tally[] = [];
+  private checkpointed: readonly Tally[] = [];
+  private restored = 0;
+  private samples: { time: number; count: number }[] = [];
+  private checkAt = -Infinity;
+  private hold: string | undefined;
+  private toldHold: string | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly settings: Settings,
+  ) {}
+
+  /** As of the last checkpoint. */
+  get tally(): Tally {
+    const all = [...this.earlier, ...this.checkpointed];
+    const late = new Map<string, LateOutput>();
+    for (const output of all.flatMap((tally) => tally.late)) {
+      late.set(output.uid, { ...output, records: output.records + (late.get(output.uid)?.records ?? 0) });
+    }
+    return { recordsRead: recordsIn(all), late: [...late.values()] };
+  }
+
+  follow(crew: Crew): void {
+    this.earlier.push(...this.checkpointed);
+    [this.crew, this.checkpointed, this.samples, this.restored] = [crew, [], [], 0];
+    this.attempt++;
+  }
+
+  noteCheckpoint(report: CheckpointReport, tallies: readonly Tally[]): void {
+    [this.lastCheckpoint, this.checkpointed] = [report, tallies];
+  }
+
+  noteRestored(rows: number): void {
+    this.progress('restoring', (this.restored += rows));
+  }
+
+  noteStatus(): void {
+    const [time, count] = [this.clock.now(), this.recordsRead];
+    this.samples = [...this.samples.filter((sample) => sample.time > time - RATE_OVER_MS), { time, count }];
+    this.progress('running', count);
+    if (time >= this.checkAt) this.checkHold(time);
+  }
+
+  progress(phase: RunProgress['phase'], count: number): void {
+    this.settings.onProgress?.({ phase, count, status: this.status });
+  }
+
+  readonly status = (): JobStatus => {
+    const { job, state, attempt, recordsRead, lastCheckpoint, samples } = this;
+    const sources = mergeStatuses(this.statuses.flatMap((status) => status.sources));
+    const watermark = slowest(sources)?.heldBy?.watermark;
+    const [first, last] = [samples[0], samples.at(-1)];
+    const isCurrent = first !== last && last!.time > this.clock.now() - RATE_OVER_MS;
+    return {
+      ...{ job, state, attempt, recordsRead, sources, lastCheckpoint },
+      pid: process.pid,
+      workers: this.crew?.size ?? 0,
+      backend: this.settings.backend,
+      recordsPerSecond: isCurrent ? (1000 * (last!.count - first!.count)) / Math.max(1, last!.time - first!.time) : 0,
+      watermark: Number.isFinite(watermark) ? watermark : undefined,
+      summary: sources.length > 0 ? describeHold(sources) : 'No source has been read yet.',
+      stateBytes: [...this.stateBytes().values()].reduce((sum, bytes) => sum + bytes, 0),
+    };
+  };
+
+  /** Adds the largest state and the way on, if the error is for want of memory. */
+  explain(error: unknown): unknown {
+    const isAllocation = /allocation failed|Invalid (typed )?array (buffer )?length: \d{9}/.test(String(error));
+    if (!isAllocation && (error as DreyError)?.code !== 'OUT_OF_MEMORY') return error;
+    const [largest] = [...this.stateBytes()].sort((a, b) => b[1] - a[1]);
+    const culprit = largest?.[1]
+      ? ` The largest state is "${largest[0]}", with about ${formatBytes(largest[1])} of data.`
+      : '';
+    const way =
+      this.settings.backend === 'heap'
+        ? 'Resume with --backend level, which keeps keyed state on disk'
+        : 'Lower --cache-size';
+    return new DreyError(
+      'OUT_OF_MEMORY',
+      `Job "${this.job}" ran out of memory. ${(error as Error).message}${culprit}`,
+      {
+        hint: `${way}; or give the state a TTL; or give the job more memory.`,
+        cause: error,
+      },
+    );
+  }
+
+  private get statuses() {
+    return this.crew?.statuses.filter(Boolean) ?? [];
+  }
+
+  private get recordsRead(): number {
+    return recordsIn([...this.earlier, ...this.statuses]);
+  }
+
+  private stateBytes(): Map<string, number> {
+    const sums = new Map<string, number>();
+    for (const { name, bytes } of this.statuses.flatMap(({ states }) => states))
+      sums.set(name, (sums.get(name) ?? 0) + bytes);
+    return sums;
+  }
+
+  /** The sentence names the watermark, so time has stood still if it is the same as at the last check. */
+  private checkHold(now: number): void {
+    const { sources, summary } = this.status();
+    if (isTimeHeld(sources) && summary === this.hold && summary !== this.toldHold) {
+      this.settings.onNotice(`Time has stood still for ${STILL_AFTER_MS / 1000} s. ${(this.toldHold = summary)}`);
+    }
+    this.hold = summary;
+    this.checkAt = now + STILL_AFTER_MS;
+  }
+}
+
+const recordsIn = (tallies: readonly Tally[]) => tallies.reduce((sum, { recordsRead }) => sum + recordsRead, 0);

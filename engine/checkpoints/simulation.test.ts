@@ -1,0 +1,132 @@
+// A failure here shows that some crash or disk fault loses or repeats a record. Its seed replays it.
+import { basename } from 'node:path';
+import { defineJob, z } from 'drey';
+import { expect, test } from 'vitest';
+import { startIn } from '../run/start-job.ts';
+import { memoryDisk } from '../state/level/disk.fixture.ts';
+import { audit, auditedJob, SPLITS } from './audit.fixture.ts';
+import { raise, SimulatedDisk, seeded, withClock } from './simulation.fixture.ts';
+
+const KEYS = 11;
+const SEEDS = Number(process.env.DREY_SEEDS ?? 25);
+
+class Simulation {
+  time = 1000;
+  /** Every file that a reader could have seen. */
+  seen = new Map();
+
+  constructor(seed, count) {
+    this.count = count;
+    this.random = seeded(seed);
+    this.disk = new SimulatedDisk(this.random);
+  }
+
+  /** Runs the job in one process. `fault(number, name)` may say 'crash' or 'fail' for each change to the disk. */
+  async start(fault, options) {
+    let [changes, isDead] = [0, false];
+    const before = (name) => {
+      const verdict = isDead ? 'crash' : fault(changes++, name);
+      if (verdict === 'fail') raise('IO_FAILED', `The disk failed at ${name}.`);
+      if ((isDead = verdict === 'crash')) raise('STOPPED', 'The process is dead.');
+    };
+    const outcome = await withClock(this.time, (clock) => {
+      const world = {
+        clock,
+        storage: this.disk.storage(clock, before),
+        openDisk: memoryDisk,
+        claim: async () => async () => {},
+      };
+      const settings = {
+        checkpointDir: '/jobs',
+        checkpointInterval: 8,
+        cacheSize: 2000,
+        restartDelay: 1,
+        restarts: 50,
+        onNotice() {},
+      };
+      return startIn(world, this.job(clock), { ...settings, ...options })
+        .done.catch((error) => error)
+        .finally(() => (this.time = clock.time));
+    });
+    isDead = true;
+    for (const [path, text] of this.visible()) {
+      expect(this.seen.get(path) ?? text, `${path} never changes`).toBe(text);
+      this.seen.set(path, text);
+    }
+    // A job that had finished leaves nothing to resume, so its own output is now another run's.
+    const hasFinished = outcome.job !== undefined || /holds the output of another run/.test(outcome.message);
+    if (!hasFinished && !['STOPPED', 'IO_FAILED'].includes(outcome.code)) throw outcome;
+    return { hasFinished, changes, restarts: outcome.restarts ?? 0 };
+  }
+
+  anyLayout() {
+    return { parallelism: 1 + this.random(3), backend: this.random(2) ? 'heap' : 'level' };
+  }
+
+  job(clock) {
+    const pause = () => new Promise((resolve) => clock.after(this.random(4), resolve));
+    const open = (split, next = 0) => ({
+      read: async () => {
+        await pause();
+        const records = Array.from({ length: Math.min(2, this.count - next) }, () => ({
+          i: next++,
+          split: Number(split),
+        }));
+        return records.length > 0 ? { records, position: next } : undefined;
+      },
+    });
+    const events = { position: z.int(), splits: () => [...Array(SPLITS).keys()].map(String), open };
+    return defineJob('audit', (job) => auditedJob(job, events, { out: '/out', keys: KEYS, pause }));
+  }
+
+  visible() {
+    const paths = this.disk.below(this.disk.find('/out')).filter((path) => /^part-/.test(basename(path)));
+    return new Map(paths.map((path) => [path, this.disk.find(`/out/${path}`).bytes.toString()]));
+  }
+
+  problems() {
+    this.disk.losePower();
+    const visible = this.visible();
+    const linesIn = (folder) =>
+      [...visible].flatMap(([path, text]) => (path.startsWith(folder) ? text.trim().split('\n').map(JSON.parse) : []));
+    const takenBack = [...this.seen.keys()].filter((path) => visible.get(path) !== this.seen.get(path));
+    const litter = this.disk.below(this.disk.find('/out')).filter((path) => basename(path).startsWith('.'));
+    return [
+      ...audit({ records: linesIn('records'), windows: linesIn('windows') }, this.count, KEYS),
+      ...takenBack,
+      ...litter,
+    ];
+  }
+}
+
+test('a power cut at every single change to the disk loses and repeats nothing', async () => {
+  const layout = { parallelism: 2 };
+  const { changes } = await new Simulation(1, 24).start(() => {}, layout);
+  expect(changes).toBeGreaterThan(150);
+  for (let cut = 0; cut < changes; cut++) {
+    const simulation = new Simulation(1, 24);
+    await simulation.start((number) => number === cut && 'crash', layout);
+    simulation.disk.losePower();
+    expect((await simulation.start(() => {}, simulation.anyLayout())).hasFinished).toBe(true);
+    expect(simulation.problems(), `cut at change ${cut}`).toEqual([]);
+  }
+}, 300_000);
+
+test('kills, power cuts and failing writes, syncs and renames, at any parallelism and on either backend', async () => {
+  const totals = { starts: 0, restarts: 0 };
+  for (let seed = 0; seed < SEEDS; seed++) {
+    const simulation = new Simulation(seed, 80);
+    const { random } = simulation;
+    const fault = (_, name) =>
+      random(200) === 0 ? 'crash' : random(name.startsWith('rename') ? 40 : 400) === 0 && 'fail';
+    for (let hasFinished = false; !hasFinished; totals.starts++) {
+      const outcome = await simulation.start(fault, simulation.anyLayout());
+      totals.restarts += outcome.restarts;
+      hasFinished = outcome.hasFinished;
+      if (random(2)) simulation.disk.losePower();
+    }
+    expect(simulation.problems(), `seed ${seed}`).toEqual([]);
+  }
+  expect(totals.starts).toBeGreaterThan(2 * SEEDS);
+  expect(totals.restarts).toBeGreaterThan(0);
+}, 3_000_000);

@@ -37,6 +37,8 @@ export class KeyTable {
   private freeSlots = new Int32Array(0);
   private freeCount = 0;
   private readonly hashes = new Int32Array(STRIDE);
+  /** For each hash, the start of the first key that has it, or 0. */
+  private readonly guesses = new Int32Array(STRIDE);
 
   constructor(private readonly owner: SlotOwner) {}
 
@@ -51,10 +53,16 @@ export class KeyTable {
     }
     for (let first = 0; first < keys.count; first += STRIDE) {
       const count = Math.min(STRIDE, keys.count - first);
-      this.prefetch(keys, first, count);
-      for (let index = 0; index < count; index++)
-        slots[first + index] = this.probe(keys, first + index, this.hashes[index]!);
+      this.guess(keys, first, count);
+      this.confirm(keys, first, count, slots);
     }
+  }
+
+  /** Loads the keys of some slots into the processor's cache. */
+  prefetch(slots: Int32Array, count: number): void {
+    let touched = 0;
+    for (let index = 0; index < count; index++) touched ^= this.arena.words[this.starts[slots[index]!]!]!;
+    this.touched = touched & 1;
   }
 
   wordCount(slot: number): number {
@@ -81,19 +89,38 @@ export class KeyTable {
     this.rehash(capacity);
   }
 
-  /** A look-up is bound by two cache misses. Loads that nothing waits for let the processor overlap them. */
-  private prefetch({ words, bounds }: Keys, first: number, count: number): void {
-    const { cells, hashes } = this;
+  /** A look-up is bound by two cache misses. They overlap only in loops that have no branch that waits for them. */
+  private guess({ words, bounds }: Keys, first: number, count: number): void {
+    const { cells, hashes, guesses } = this;
     const arena = this.arena.words;
     const mask = cells.length - 2;
     for (let index = 0; index < count; index++)
       hashes[index] = hashWords(words, bounds[first + index]!, bounds[first + index + 1]!);
     let touched = touchCells(cells, hashes, count);
     for (let index = 0; index < count; index++) {
-      const cell = (hashes[index]! << 1) & mask;
-      if (cells[cell] === hashes[index]) touched ^= arena[cells[cell + 1]!]!;
+      const hash = hashes[index]!;
+      let cell = (hash << 1) & mask;
+      while (cells[cell] !== hash && cells[cell + 1] !== 0) cell = (cell + 2) & mask;
+      guesses[index] = cells[cell + 1]!;
+    }
+    const lastWord = bounds[first + 1]! - bounds[first]! - 1; // keys tend to be of one length
+    for (let index = 0; index < count; index++) {
+      const start = Math.max(guesses[index]!, HEADER);
+      touched ^= arena[start - HEADER]! ^ arena[start + lastWord]!;
     }
     this.touched = touched & 1;
+  }
+
+  private confirm(keys: Keys, first: number, count: number, slots: Int32Array): void {
+    const { words, bounds } = keys;
+    const { hashes, guesses } = this;
+    const arena = this.arena.words;
+    for (let index = 0; index < count; index++) {
+      const start = guesses[index]!;
+      const from = bounds[first + index]!;
+      const isRight = start !== 0 && isKeyAt(arena, start, words, from, bounds[first + index + 1]! - from);
+      slots[first + index] = isRight ? arena[start - HEADER]! : this.probe(keys, first + index, hashes[index]!);
+    }
   }
 
   private probe({ words, bounds }: Keys, index: number, hash: number): number {
@@ -104,10 +131,7 @@ export class KeyTable {
     const length = bounds[index + 1]! - from;
     let cell = (hash << 1) & mask;
     for (let start: number; (start = cells[cell + 1]!) !== 0; cell = (cell + 2) & mask) {
-      if (cells[cell] !== hash) continue;
-      let equal = 0;
-      while (equal < length && arena[start + equal] === words[from + equal]) equal++;
-      if (equal === length) return arena[start - HEADER]!;
+      if (cells[cell] === hash && isKeyAt(arena, start, words, from, length)) return arena[start - HEADER]!;
     }
     const slot = this.freeCount > 0 ? this.freeSlots[--this.freeCount]! : this.slotCount++;
     cells[cell] = hash;
@@ -177,6 +201,11 @@ function touchCells(cells: Int32Array, hashes: Int32Array, count: number): numbe
   let touched = 0;
   for (let index = 0; index < count; index++) touched ^= cells[(hashes[index]! << 1) & mask]!;
   return touched;
+}
+
+function isKeyAt(arena: Int32Array, start: number, words: Int32Array, from: number, length: number): boolean {
+  for (let index = 0; index < length; index++) if (arena[start + index] !== words[from + index]) return false;
+  return true;
 }
 
 function hashWords(words: Int32Array, start: number, end: number): number {

@@ -222,11 +222,12 @@ export class Primitive implements Operator {
     if (timers === undefined || (timers.size === 0 && cache === undefined)) return true;
     this.timeDomain = domain;
     this.keyIndex = -1;
-    for (; this.timersLeft > 0; this.timersLeft--) {
+    for (let ahead = 0; this.timersLeft > 0; this.timersLeft--) {
       if (cache?.loadDue(domain, limit)) continue;
       const slot = timers.takeDue(limit);
       if (slot === NO_SLOT) break;
       const time = timers.dueTime;
+      if (--ahead < 0) ahead = state.keyed!.lookAhead(timers);
       scope.enter(slot, domain === 'event' ? time : Number.NaN);
       if (domain === 'event') scope.eventClock = Math.min(time, this.lastRealWatermark);
       try {

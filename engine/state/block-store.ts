@@ -63,11 +63,11 @@ export abstract class BlockStore extends RowStore {
     const width = 2 * this.rows.width;
     let sum = 0;
     for (let index = 0; index < length; index++) sum ^= heads[HEAD * slots[index]!]!;
-    for (let index = 0; index < length; index++) {
+    for (let index = 0; index < length && halves.length > 0; index++) {
       const head = HEAD * slots[index]!;
       const first = heads[head + START]! * width;
-      const end = first + Math.min(heads[head + LENGTH]! * width, 64);
-      for (let half = first; half < end; half += 16) sum ^= halves[half]!;
+      const last = first + Math.min(Math.max(heads[head + LENGTH]! * width - 1, 0), 32);
+      sum ^= halves[first]! ^ halves[(first + last) >> 1]! ^ halves[last]!;
     }
     return sum;
   }

@@ -14,6 +14,7 @@ import { MapStore } from './map-store.ts';
 import { SavedStore } from './saved-store.ts';
 import { NO_SLOT, type Scope } from './scope.ts';
 import type { KeyedStore, State } from './store.ts';
+import type { TimerSet } from './timer-set.ts';
 import { type TimeDomain, TimerStore } from './timer-store.ts';
 import { ValueStore } from './value-store.ts';
 import { WindowListStore } from './window-list-store.ts';
@@ -44,6 +45,7 @@ export class KeyedBackend implements SlotOwner {
   private readonly expiring: readonly KeyedStore[];
   private readonly table = new KeyTable(this);
   private readonly keys: KeyCodec;
+  private readonly upcoming = new Int32Array(128);
   private sweepSlot = 0;
   private sweepCredit = 0;
 
@@ -66,7 +68,15 @@ export class KeyedBackend implements SlotOwner {
     this.table.find(keys, slots);
     this.cache?.admit(slots, keys.count);
     this.saver.records += keys.count;
-    for (const store of this.stores) this.table.touched ^= store.prefetch(slots, keys.count) & 1;
+    this.prefetch(slots, keys.count);
+  }
+
+  /** Starts loading the keys and state of some timers that are next, and says how many. */
+  lookAhead(timers: TimerSet): number {
+    const count = timers.peek(this.upcoming);
+    this.prefetch(this.upcoming, count);
+    this.table.prefetch(this.upcoming, count);
+    return count;
   }
 
   keyAt(slot: number): unknown {
@@ -170,6 +180,10 @@ export class KeyedBackend implements SlotOwner {
   grow(capacity: number): void {
     for (const each of this.saved) each.grow(capacity);
     this.cache?.grow(capacity);
+  }
+
+  private prefetch(slots: Int32Array, count: number): void {
+    for (const store of this.stores) this.table.touched ^= store.prefetch(slots, count) & 1;
   }
 
   private savedOf(store: KeyedStore): SavedStore | undefined {

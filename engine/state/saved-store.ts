@@ -163,7 +163,7 @@ export class SavedStore {
     const { table, places } = this;
     const some = slots.subarray(first, first + STRIDE);
     let sum = this.store.prefetch(some, some.length);
-    for (let index = 0; index < some.length; index++) sum += table.wordCount(some[index]!);
+    table.prefetch(some, some.length);
     if (!this.isBlank) for (let index = 0; index < some.length; index++) sum += places[PLACE * some[index]!]!;
     table.touched = sum & 1;
   }

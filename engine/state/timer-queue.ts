@@ -29,6 +29,15 @@ export class TimerQueue {
     return this.nodes[this.nodes[this.heapBuckets[0]! + 1]!]!;
   }
 
+  /** Fills `slots` from the first bucket, and says with how many. */
+  peek(slots: Int32Array): number {
+    const { nodes } = this;
+    let count = 0;
+    let node = this.bucketCount === 0 ? NONE : nodes[this.heapBuckets[0]! + 1]!;
+    for (; node !== NONE && count < slots.length; node = nodes[node + 1]!) slots[count++] = nodes[node]!;
+    return count;
+  }
+
   push(time: number, slot: number): void {
     const recent = recentIndex(time);
     if (this.recentTimes[recent] !== time) {

@@ -17,6 +17,7 @@ export class TimerSet {
   dueTime = 0.5;
   private cells = new Float64Array(0);
   private slotCapacity = 0;
+  private recentAdds = 0;
   private readonly later = new RefColumn<SortedTimes>();
   private queue = new TimerQueue();
 
@@ -30,6 +31,7 @@ export class TimerSet {
 
   add(slot: number, time: number): void {
     if (this.cells.length === 0) this.allocate();
+    this.recentAdds++;
     const earliest = this.cells[2 * slot + EARLIEST]!;
     if (time === earliest) return;
     if (earliest !== Infinity) {
@@ -103,10 +105,19 @@ export class TimerSet {
     return slot;
   }
 
+  /** Fills `slots` with some whose timers are next, and says how many. */
+  peek(slots: Int32Array): number {
+    const count = this.queue.peek(slots);
+    this.recentAdds += count;
+    return count;
+  }
+
+  /** It is not worth it while few records set a timer. */
   prefetch(slots: Int32Array, length: number): number {
     const { cells } = this;
     let sum = 0;
-    if (cells.length > 0) for (let index = 0; index < length; index++) sum += cells[2 * slots[index]!]!;
+    if (4 * this.recentAdds > length) for (let index = 0; index < length; index++) sum += cells[2 * slots[index]!]!;
+    this.recentAdds = 0;
     return sum;
   }
 

@@ -59,6 +59,18 @@ export abstract class WindowStore extends BlockStore implements KeyedStore {
     return isNew;
   }
 
+  /** Adds a record to the last span if that holds `time`, as it does for most records. Says whether it did. */
+  addToLast(time: number, record: unknown): boolean {
+    const { rows } = this;
+    const { slot } = this.scope;
+    const length = this.lengthOf(slot);
+    const row = this.rowOf(slot, length - 1);
+    if (length === 0 || time < this.boundOf(row, START) || time >= this.boundOf(row, END)) return false;
+    this.marks.set(slot);
+    rows.write(row, this.withRecord(rows.read(row), false, record));
+    return true;
+  }
+
   /** Replaces the spans from `first` up to `last`, of which there may be none, with one that holds `record` too. */
   unite(first: number, last: number, start: number, end: number, record: unknown): void {
     const { slot } = this.scope;

@@ -11,6 +11,10 @@ export class AlignedWindows extends TimeWindows {
   }
 
   protected add(record: unknown, time: number): boolean {
+    return (time > this.watermark && this.store.addToLast(time, record)) || this.addToAnyPane(record, time);
+  }
+
+  private addToAnyPane(record: unknown, time: number): boolean {
     const { grid, watermark } = this;
     const { lateness } = this.timing;
     const lastEnd = grid.lastEnd(time);

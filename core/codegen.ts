@@ -1,3 +1,6 @@
+/** An object with more keys is taken to be a dictionary, and gets no code of its own. */
+export const MAX_SHAPE_KEYS = 128;
+
 let compiled = 0;
 
 /**
@@ -34,4 +37,12 @@ export function literal(text: string): string {
 export function property(object: string, name: string): string {
   const read = `${object}[${literal(name)}]`;
   return name in Object.prototype ? `(Object.hasOwn(${object}, ${literal(name)}) ? ${read} : undefined)` : read;
+}
+
+/** Statements that run `otherwise` unless the object has exactly these keys, in this order. */
+export function keysCheck(code: Code, object: string, keys: readonly string[], otherwise: string): string {
+  const count = code.variable();
+  return `let ${count} = 0;
+    for (const key in ${object}) if (key !== ${code.ref(keys)}[${count}++]) ${otherwise}
+    if (${count} !== ${keys.length}) ${otherwise}`;
 }

@@ -9,13 +9,16 @@ const ESCAPED = /\ufdd0(d[89a-f][\da-f]{2}|fdd0)/g;
 /** The most bytes that one UTF-16 unit becomes. */
 export const MAX_BYTES_PER_UNIT = 7;
 
+/** Up to this length, a loop is faster than a call to native code. */
+export const SHORT_TEXT = 64;
+
 export function escapeText(text: string): string {
   return text.replace(NEEDS_ESCAPE, (unit) => `\ufdd0${unit.charCodeAt(0).toString(16)}`);
 }
 
 /** Writes `text` at `at`, where there must be room, and returns the position after it. */
 export function writeText(text: string, bytes: Buffer, at: number): number {
-  if (text.length <= 64) {
+  if (text.length <= SHORT_TEXT) {
     let index = 0;
     for (let unit: number; index < text.length && (unit = text.charCodeAt(index)) < 0x80; index++) {
       bytes[at + index] = unit;

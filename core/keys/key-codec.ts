@@ -5,7 +5,7 @@ import { Code, property } from '../codegen.ts';
 import { columnCodec } from '../columns/codec.ts';
 import type { Column, ColumnType } from '../columns/column.ts';
 import { fromHalves, highHalf } from '../columns/numbers.ts';
-import { MAX_BYTES_PER_UNIT, readText, writeText } from '../columns/text.ts';
+import { readText } from '../columns/text.ts';
 import { DreyError } from '../errors.ts';
 import { objectCode } from '../schema/copy.ts';
 import { baseOf, childrenOf, describeType, type MaybeType, type Type } from '../schema/types.ts';
@@ -101,20 +101,8 @@ function wordCodec(type: Type, root: Type): WordCodec {
   });
 }
 
-/** Ends a run of bytes that was written after its length word. */
-function finishBytes(out: Words, length: number): void {
-  const { words, end } = out;
-  words[end] = length;
-  out.end = end + 1 + wordsFor(length);
-  if ((length & 3) !== 0) words[out.end - 1]! &= (1 << (8 * (length & 3))) - 1;
-}
-
 const textCodec: WordCodec<string> = {
-  write(text, out) {
-    out.reserve(1 + wordsFor(text.length * MAX_BYTES_PER_UNIT));
-    const start = 4 * (out.end + 1);
-    finishBytes(out, writeText(text, out.bytes, start) - start);
-  },
+  write: (text, out) => out.pushText(text),
   read(from) {
     const length = from.words[from.at]!;
     const start = from.skipBytes();
@@ -139,11 +127,7 @@ const textCodec: WordCodec<string> = {
 };
 
 const bytesCodec: WordCodec<Uint8Array> = {
-  write(key, out) {
-    out.reserve(1 + wordsFor(key.length));
-    out.bytes.set(key, 4 * (out.end + 1));
-    finishBytes(out, key.length);
-  },
+  write: (key, out) => out.pushBytes(key),
   read(from) {
     const length = from.words[from.at]!;
     const start = from.skipBytes();
@@ -223,7 +207,7 @@ function textKeysFromColumn({ length, offsets, values }: Column): KeyList {
     const start = offsets![row]!;
     const end = offsets![row + 1]!;
     for (let at = start, word = keys.end + 1; at < end; at += 4) words[word++] = view.getInt32(at, true);
-    finishBytes(keys, end - start);
+    keys.endBytes(end - start);
     keys.seal();
   }
   return keys;

@@ -1,4 +1,5 @@
 import { bytesOf } from '../columns/column.ts';
+import { MAX_BYTES_PER_UNIT, SHORT_TEXT, writeText } from '../columns/text.ts';
 
 export const wordsFor = (byteLength: number) => (byteLength + 3) >> 2;
 
@@ -27,6 +28,42 @@ export class Words {
     this.end = end + length;
   }
 
+  /** Appends a text's length in bytes and its bytes, and gives that length. */
+  pushText(text: string): number {
+    const { length } = text;
+    if (length > SHORT_TEXT || this.end + 2 + (length >> 2) > this.words.length) return this.pushAnyText(text);
+    const { words } = this;
+    let at = this.end;
+    let word = 0;
+    let allBits = 0;
+    words[at++] = length;
+    for (let index = 0; index < length; index++) {
+      const unit = text.charCodeAt(index);
+      allBits |= unit;
+      word |= unit << (8 * (index & 3));
+      if ((index & 3) !== 3) continue;
+      words[at++] = word;
+      word = 0;
+    }
+    if (allBits >= 0x80) return this.pushAnyText(text);
+    words[at] = word;
+    this.end += 1 + wordsFor(length);
+    return length;
+  }
+
+  pushBytes(bytes: Uint8Array): void {
+    this.reserve(1 + wordsFor(bytes.length));
+    this.bytes.set(bytes, 4 * (this.end + 1));
+    this.endBytes(bytes.length);
+  }
+
+  /** Ends a run of bytes that was written after the place for its length, and pads it with zeros. */
+  endBytes(length: number): void {
+    this.words[this.end] = length;
+    this.end += 1 + wordsFor(length);
+    if ((length & 3) !== 0) this.words[this.end - 1]! &= (1 << (8 * (length & 3))) - 1;
+  }
+
   /** Moves past a length and that many bytes, and gives where they start. */
   skipBytes(): number {
     const start = 4 * (this.at + 1);
@@ -47,6 +84,14 @@ export class Words {
     this.words = words;
     this.bytes = bytesOf(words);
     this.view = new DataView(words.buffer, words.byteOffset, words.byteLength);
+  }
+
+  private pushAnyText(text: string): number {
+    this.reserve(2 + wordsFor(text.length * MAX_BYTES_PER_UNIT));
+    const start = 4 * (this.end + 1);
+    const length = writeText(text, this.bytes, start) - start;
+    this.endBytes(length);
+    return length;
   }
 
   private enlarge(count: number): void {

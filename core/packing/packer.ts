@@ -1,13 +1,11 @@
 import { serialize } from 'node:v8';
-import { Code, literal } from '../codegen.ts';
-import { MAX_BYTES_PER_UNIT, writeText } from '../columns/text.ts';
+import { Code, keysCheck, literal, MAX_SHAPE_KEYS } from '../codegen.ts';
 import { DreyError } from '../errors.ts';
-import { Words, wordsFor } from '../keys/words.ts';
+import { Words } from '../keys/words.ts';
 import { isPlainObject, MAX_VALUE_DEPTH } from '../schema/json.ts';
 import * as tags from './tags.ts';
 
-/** Objects with more keys, or beyond so many lists of keys, are taken to be dictionaries. */
-const MAX_KEYS = 128;
+/** Beyond so many lists of keys, objects are taken to be dictionaries. */
 const MAX_SHAPES = 256;
 
 interface Shape {
@@ -48,10 +46,9 @@ export class Packer extends Words {
   }
 
   packText(text: string): void {
-    this.reserve(2 + wordsFor(text.length * MAX_BYTES_PER_UNIT));
-    const start = 4 * (this.end + 2);
-    const length = writeText(text, this.bytes, start) - start;
-    this.endBytes(length === text.length ? tags.TEXT : tags.WIDE_TEXT, length);
+    const at = this.end;
+    this.push(tags.TEXT);
+    if (this.pushText(text) !== text.length) this.words[at] = tags.WIDE_TEXT;
   }
 
   private packFloat(tag: number, value: number): void {
@@ -59,12 +56,6 @@ export class Packer extends Words {
     this.words[this.end] = tag;
     this.view.setFloat64(4 * (this.end + 1), value, true);
     this.end += 3;
-  }
-
-  private endBytes(tag: number, length: number): void {
-    this.words[this.end] = tag;
-    this.words[this.end + 1] = length;
-    this.end += 2 + wordsFor(length);
   }
 
   private packObject(value: object, depth: number): void {
@@ -75,10 +66,8 @@ export class Packer extends Words {
     else if (value instanceof Set) this.packAll(tags.SET, [...value], depth);
     else if (value instanceof Map) this.packAll(tags.MAP, [...value].flat(), depth);
     else if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) {
-      const bytes = serialize(value);
-      this.reserve(2 + wordsFor(bytes.length));
-      this.bytes.set(bytes, 4 * (this.end + 2));
-      this.endBytes(tags.BINARY, bytes.length);
+      this.push(tags.BINARY);
+      this.pushBytes(serialize(value));
     } else throw cannotPack(`an instance of ${value.constructor?.name}`);
   }
 
@@ -92,7 +81,7 @@ export class Packer extends Words {
     const keys = Object.keys(value);
     const candidates = this.byFirstKey.get(keys[0]) ?? [];
     let shape = candidates.find((candidate) => candidate.pack(value, depth));
-    if (!shape && this.shapes.length < MAX_SHAPES && keys.length <= MAX_KEYS && !keys.includes('__proto__')) {
+    if (!shape && this.shapes.length < MAX_SHAPES && keys.length <= MAX_SHAPE_KEYS && !keys.includes('__proto__')) {
       shape = this.compile(keys);
       this.byFirstKey.set(keys[0], [...candidates, shape]);
       if (!shape.pack(value, depth)) shape = undefined; // it inherits keys
@@ -103,7 +92,7 @@ export class Packer extends Words {
 
   private compile(keys: readonly string[]): Shape {
     const code = new Code();
-    const [out, names] = [code.ref(this), code.ref(keys)];
+    const out = code.ref(this);
     const fields = keys.map(
       (key) => `member = value[${literal(key)}];
         if (typeof member === 'number') ${out}.packNumber(member);
@@ -111,9 +100,8 @@ export class Packer extends Words {
         else ${out}.pack(member, depth + 1);`,
     );
     return code.compile(`{ pack(value, depth) {
-      let member, count = 0;
-      for (const key in value) if (key !== ${names}[count++]) return false;
-      if (count !== ${keys.length}) return false;
+      ${keysCheck(code, 'value', keys, 'return false;')}
+      let member;
       ${out}.push(${tags.SHAPE + this.shapes.push(keys) - 1});
       ${fields.join('\n')}
       return true;

@@ -1,4 +1,4 @@
-import { Code, literal, property } from '../codegen.ts';
+import { Code, keysCheck, literal, MAX_SHAPE_KEYS, property } from '../codegen.ts';
 import { DreyError } from '../errors.ts';
 import { MAX_VALUE_DEPTH, mapValues } from './json.ts';
 import { type Field, mayBeAbsent, someType, type Type, tagsOf } from './types.ts';
@@ -109,18 +109,39 @@ export function copyAny<T>(value: T, depth = 0): T {
   return Object.setPrototypeOf(mapValues(value as Record<string, unknown>, copy), prototype);
 }
 
-/** As `copyAny`, with a fast path of its own for the shapes that one place in a job meets. */
+/** As `copyAny`, with fast paths of its own for the shapes that one place in a job meets. */
 export function compileCopyAny(): Copy {
   const code = new Code();
   const slow = code.ref(copyAny);
-  return code.compile(`(value) => {
-    if (typeof value !== 'object' || value === null) return value;
-    if (value.constructor !== Object) return ${slow}(value);
+  const anyShape = code.compile<Copy>(`(value) => {
     const copy = { ...value };
     for (const key in copy) {
       const member = copy[key];
       if (typeof member === 'object' && member !== null) copy[key] = ${slow}(member, 1);
     }
     return copy;
+  }`);
+  const plain = {
+    copy(first: object): unknown {
+      const keys = Object.keys(first);
+      plain.copy = keys.length > MAX_SHAPE_KEYS || keys.includes('__proto__') ? anyShape : copyOfShape(keys, anyShape);
+      return plain.copy(first);
+    },
+  };
+  return code.compile(`(value) => {
+    if (typeof value !== 'object' || value === null) return value;
+    return value.constructor === Object ? ${code.ref(plain)}.copy(value) : ${slow}(value);
+  }`);
+}
+
+function copyOfShape(keys: readonly string[], otherwise: Copy): Copy {
+  const code = new Code();
+  const fields = keys.map(
+    (key) => `${literal(key)}: typeof (member = value[${literal(key)}]) === 'object' ? ${code.ref(copyAny)}(member, 1) : member`,
+  );
+  return code.compile(`(value) => {
+    ${keysCheck(code, 'value', keys, `return ${code.ref(otherwise)}(value);`)}
+    let member;
+    return { ${fields} };
   }`);
 }

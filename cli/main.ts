@@ -79,7 +79,7 @@ program
       'level',
     ]),
   )
-  .option('--cache-size <size>', 'with level: the cache, for all threads (default: 256MB)', numberOrText)
+  .option('--cache-size <size>', 'with level: the cache, for all threads (default: 384MB)', numberOrText)
   .option('--write-buffer-size <size>', "with level: each keyed subtask's buffer (default: 16MB)", numberOrText)
   .option('--memory-limit <size>', "with heap: fail at this size (default: 90% of the machine's)", numberOrText)
   .addHelpText(

@@ -6,8 +6,11 @@ import { murmurFinish, murmurMix } from './key-groups.ts';
 import { type Keys, Words } from './words.ts';
 
 const HEADER = 2;
-/** A table has room for three keys in every four cells, whose number is a power of two. */
+/** The number of cells is a power of two, and at most three in four are taken. */
+const LOAD = 0.75;
 const MIN_CAPACITY = 384;
+/** Unused keys are dropped only once a fifth of the slots may hold them. */
+const SPARE = 1.25;
 /** As many look-ups as have their cache misses overlapped. */
 const STRIDE = 256;
 /** Unknown to whoever chooses the keys, so that they cannot choose collisions. */
@@ -17,8 +20,10 @@ const SEED = randomInt(2 ** 30);
 export interface SlotOwner {
   /** A slot for which this is false may be given to another key. */
   isInUse(slot: number): boolean;
-  /** Slots will be below `capacity` from now on. */
+  /** Slots will be below `capacity`, a multiple of 4, from now on. */
   grow(capacity: number): void;
+  /** How many keys it expects to have at most, if it knows. */
+  mostKeys?(): number;
 }
 
 export class KeyTable {
@@ -69,6 +74,10 @@ export class KeyTable {
     return this.arena.words[this.starts[slot]! - 1]!;
   }
 
+  hashOf(slot: number): number {
+    return hashWords(this.arena.words, this.starts[slot]!, this.starts[slot]! + this.wordCount(slot));
+  }
+
   /** Appends a slot's key to `out`. */
   copyKey(slot: number, out: Words): void {
     out.append(this.arena.words, this.starts[slot]!, this.wordCount(slot));
@@ -78,9 +87,12 @@ export class KeyTable {
   reserve(count: number): void {
     if (this.keyCount + count <= this.starts.length) return;
     this.dropUnused();
+    const needed = SPARE * this.keyCount + count;
     let capacity = Math.max(this.starts.length, MIN_CAPACITY);
-    while (1.25 * this.keyCount + count > capacity) capacity *= 2;
-    if (capacity > this.starts.length) {
+    if (needed > this.starts.length) {
+      const enough = Math.max(SPARE * (this.owner.mostKeys?.() ?? Infinity) + count, needed * 1.1);
+      while (needed > capacity) capacity *= 2;
+      capacity = 4 * Math.ceil(Math.min(capacity, enough) / 4);
       const starts = new Int32Array(capacity);
       starts.set(this.starts);
       this.starts = starts;
@@ -173,7 +185,7 @@ export class KeyTable {
   }
 
   private rehash(capacity: number): void {
-    const length = (8 * capacity) / 3;
+    const length = 2 * 2 ** Math.ceil(Math.log2(capacity / LOAD));
     // A page that is written before it is read takes one fault instead of two.
     const cells = (this.cells.length === length ? this.cells : new Int32Array(length)).fill(0);
     const mask = cells.length - 2;

@@ -137,7 +137,8 @@ export function compileCopyAny(): Copy {
 function copyOfShape(keys: readonly string[], otherwise: Copy): Copy {
   const code = new Code();
   const fields = keys.map(
-    (key) => `${literal(key)}: typeof (member = value[${literal(key)}]) === 'object' ? ${code.ref(copyAny)}(member, 1) : member`,
+    (key) =>
+      `${literal(key)}: typeof (member = value[${literal(key)}]) === 'object' ? ${code.ref(copyAny)}(member, 1) : member`,
   );
   return code.compile(`(value) => {
     ${keysCheck(code, 'value', keys, `return ${code.ref(otherwise)}(value);`)}

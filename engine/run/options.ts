@@ -16,7 +16,7 @@ export interface RunOptions extends RestoreOptions {
   readonly parallelism?: number | 'auto';
   /** Where keyed state and timers are kept. The default is `'heap'`. */
   readonly backend?: 'heap' | 'level';
-  /** With `level`: the memory for keys, for all threads together. The default is 256 MB. */
+  /** With `level`: the memory for keys, for all threads together. The default is 384 MB. */
   readonly cacheSize?: Size;
   /** With `level`: LevelDB's buffer, for each keyed subtask. The default is 16 MB. */
   readonly writeBufferSize?: Size;
@@ -96,7 +96,7 @@ export function settingsOf(options: RunOptions) {
     params: options.params ?? {},
     parallelism: parallelism === 'auto' ? Math.min(availableParallelism(), 128) : parallelism,
     backend,
-    cacheSize: toBytes(options.cacheSize ?? '256MB', 'The cache size'),
+    cacheSize: toBytes(options.cacheSize ?? '384MB', 'The cache size'),
     writeBufferSize: toBytes(options.writeBufferSize ?? '16MB', 'The write buffer size'),
     memoryLimit: memoryLimit === undefined ? 0.9 * memory : toBytes(memoryLimit, 'The memory limit'),
     checkpointDir: checkpointDirOf(options),

@@ -177,6 +177,10 @@ export class KeyedBackend implements SlotOwner {
     return false;
   }
 
+  mostKeys(): number {
+    return this.cache?.mostKeys ?? Infinity;
+  }
+
   grow(capacity: number): void {
     for (const each of this.saved) each.grow(capacity);
     this.cache?.grow(capacity);

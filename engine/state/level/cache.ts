@@ -10,6 +10,7 @@ import { grown, UNWRITTEN } from '../marks.ts';
 import { PLACE, type SavedStore } from '../saved-store.ts';
 import { DOMAINS, type TimeDomain, type TimerStore } from '../timer-store.ts';
 import type { Change, Disk } from './disk.ts';
+import { KeyFilter } from './key-filter.ts';
 import { TimerIndex } from './timer-index.ts';
 import { type Budget, Usage } from './usage.ts';
 
@@ -21,6 +22,10 @@ const INDEXED = 8; // and the next bit for the second domain
 
 /** So many keys leave at once, at most, and never more than a quarter. */
 const MOST_VICTIMS = 32_768;
+/** Keys start to leave at the budget, and the input pauses at this multiple of it. */
+const FULL = 1.1;
+/** The key filter's size, as a share of the budget. */
+const FILTER_SHARE = 1 / 8;
 
 export interface Level {
   readonly disk: Disk;
@@ -30,7 +35,8 @@ export interface Level {
 }
 
 export class LevelCache {
-  hasEvicted = false;
+  /** Absent until a key leaves. */
+  private written: KeyFilter | undefined;
   private flags = new Uint8Array(0);
   /** For each slot and domain, the time under which the key is in the index. */
   private indexedAt = new Float64Array(0);
@@ -61,7 +67,15 @@ export class LevelCache {
 
   /** Whether nothing more should be loaded until a write has ended. */
   get isFull(): boolean {
-    return this.usage.isOver(1.1);
+    return this.usage.isOver(FULL);
+  }
+
+  get mostKeys(): number {
+    return this.usage.keysAt(FULL);
+  }
+
+  get hasEvicted(): boolean {
+    return this.written !== undefined;
   }
 
   holds(slot: number): boolean {
@@ -70,7 +84,8 @@ export class LevelCache {
 
   grow(capacity: number): void {
     this.flags = grown(this.flags, capacity);
-    this.indexedAt = grown(this.indexedAt, DOMAINS.length * capacity);
+    // Memory that has never been written costs nothing, so it is not copied either.
+    this.indexedAt = grown(this.hasEvicted ? this.indexedAt : new Float64Array(0), DOMAINS.length * capacity);
     this.usage.grow(capacity);
   }
 
@@ -129,18 +144,19 @@ export class LevelCache {
     if (this.failure) throw this.failure;
     this.usage.reweigh();
     if (this.writing || !this.usage.isOver(1)) return;
+    this.written ??= new KeyFilter((FILTER_SHARE * this.level.budget.limit) / this.level.budget.caches);
     const victims = this.chooseVictims();
     this.saver.save(victims);
-    const changes: Change[] = [];
+    const pages: Change[] = [];
     const registers = DOMAINS.map((_, which) =>
-      this.indexes[which]!.addRun(this.unindexed(victims, which), this.table, changes),
+      this.indexes[which]!.addRun(this.unindexed(victims, which), this.table, pages),
     );
-    this.packAll(victims, changes);
+    const spans = this.packAll(victims);
     // Work goes on meanwhile. A victim that is used stays in memory.
-    const written = changes.length > 0 ? this.level.disk.write(changes) : Promise.resolve();
+    const isNeeded = pages.length + spans.length > 0;
+    const written = isNeeded ? this.level.disk.write(changesOf(pages, spans, this.packer.bytes)) : Promise.resolve();
     this.writing = written
       .then(() => {
-        this.hasEvicted = true;
         for (const register of registers) register();
         for (const slot of victims) if ((this.flags[slot]! & RECENT) === 0 && !this.hasChanged(slot)) this.unload(slot);
         this.writing = undefined;
@@ -204,9 +220,10 @@ export class LevelCache {
     return entries;
   }
 
-  private packAll(victims: Int32Array, changes: Change[]): void {
+  /** Gives, for each that must be written, where its key starts, where its value does, and where that ends. */
+  private packAll(victims: Int32Array): number[] {
     const { packer, flags } = this;
-    const spans: [key: number, value: number, end: number][] = [];
+    const spans: number[] = [];
     packer.end = 0;
     for (const slot of victims) {
       if (!this.hasChanged(slot)) continue;
@@ -216,17 +233,17 @@ export class LevelCache {
         this.table.copyKey(slot, packer);
         const value = packer.end;
         if (!isEmpty) this.pack(slot);
-        spans.push([key, value, packer.end]);
+        spans.push(key, value, packer.end);
       }
       flags[slot] = isEmpty ? LOADED : flags[slot]! | ON_DISK;
       for (const { store } of this.saved) store.marks.flags[slot] = 0;
     }
-    const cut = (start: number, end: number) => packer.bytes.subarray(4 * start, 4 * end);
-    for (const [key, value, end] of spans) changes.push([cut(key, value), end > value ? cut(value, end) : undefined]);
+    return spans;
   }
 
   private pack(slot: number): void {
     const { packer } = this;
+    this.written!.add(this.table.hashOf(slot));
     for (let which = 0; which < DOMAINS.length; which++) {
       packer.pack((this.flags[slot]! & (INDEXED << which)) === 0 ? undefined : this.indexedAt[2 * slot + which]);
     }
@@ -239,7 +256,7 @@ export class LevelCache {
   }
 
   private load(slot: number): void {
-    const bytes = this.hasEvicted ? this.level.disk.get(this.keyOf(slot)) : undefined;
+    const bytes = this.written?.mayHave(this.table.hashOf(slot)) ? this.level.disk.get(this.keyOf(slot)) : undefined;
     this.flags[slot] = bytes ? LOADED | ON_DISK : LOADED;
     this.usage.add(slot);
     if (!bytes) return;
@@ -269,4 +286,12 @@ export class LevelCache {
     this.flags[slot] = 0;
     this.usage.remove(slot);
   }
+}
+
+/** One at a time, so that they die young. */
+function* changesOf(pages: readonly Change[], spans: readonly number[], { buffer }: Uint8Array): Generator<Change> {
+  const cut = (at: number) => new Uint8Array(buffer, 4 * spans[at]!, 4 * (spans[at + 1]! - spans[at]!));
+  yield* pages;
+  for (let at = 0; at < spans.length; at += 3)
+    yield [cut(at), spans[at + 2]! > spans[at + 1]! ? cut(at + 1) : undefined];
 }

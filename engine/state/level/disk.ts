@@ -9,16 +9,19 @@ export interface Disk {
   /** It sees a write once that has resolved. */
   get(key: Uint8Array): Uint8Array | undefined;
   /** One at a time. The arrays may be used again once this has resolved. */
-  write(changes: readonly Change[]): Promise<void>;
+  write(changes: Iterable<Change>): Promise<void>;
   close(): Promise<void>;
 }
+
+/** A look-up reads one entry of a block, so blocks are small, and are not worth decompressing. */
+const TUNING = { compression: false, blockSize: 1024, maxFileSize: 16 << 20 };
 
 /** Opened by the first write, so that state which fits in the cache never touches the disk. */
 export function levelDisk(folder: string, writeBufferSize: number): Disk {
   let db: ClassicLevel<Uint8Array, Uint8Array> | undefined;
   const open = async () => {
     const { ClassicLevel } = await import('classic-level');
-    const options = { keyEncoding: 'buffer', valueEncoding: 'buffer', writeBufferSize, maxFileSize: 16 << 20 };
+    const options = { keyEncoding: 'view', valueEncoding: 'view', writeBufferSize, ...TUNING };
     const opening = new ClassicLevel<Uint8Array, Uint8Array>(folder, options);
     await opening.open();
     return (db = opening);

@@ -45,6 +45,11 @@ export class Usage {
     return used > factor * limit && this.used > (factor * limit) / caches && this.keys > 0;
   }
 
+  /** How many keys like the present ones it could have. */
+  keysAt(factor: number): number {
+    return (factor * this.budget.limit) / this.typical;
+  }
+
   grow(capacity: number): void {
     this.weights = grown(this.weights, capacity);
   }

@@ -1,11 +1,11 @@
 // Decides where a job starts: fresh, from a savepoint, or from where it left off.
 import { createHash, randomUUID } from 'node:crypto';
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import { DreyError } from '../../core/errors.ts';
 import { formatTime } from '../../core/time.ts';
 import { decodeManifest, type Manifest } from '../../formats/drey/manifest.ts';
 import { findManifest } from '../../formats/drey/names.ts';
-import type { JobFolder, RunRecord } from './job-folder.ts';
+import { chunksIn, type JobFolder, type RunRecord } from './job-folder.ts';
 
 export interface StartOptions {
   readonly from?: string;
@@ -20,8 +20,8 @@ export interface Start {
   readonly from?: string;
   readonly drop: readonly string[];
   readonly nextCheckpoint: number;
-  /** Only when that state is one of the run's own checkpoints. */
-  readonly resumed?: Pick<Manifest, 'drained' | 'commitOnly'> & { readonly earlier?: string };
+  /** Only when that state is one of the run's own checkpoints. `earlier` are the others, oldest first. */
+  readonly resumed?: Pick<Manifest, 'drained' | 'commitOnly'> & { readonly earlier: readonly number[] };
   readonly notice?: string;
 }
 
@@ -67,7 +67,7 @@ export async function decideStart(folder: JobFolder, fingerprint: string, option
   };
   if (!newest)
     return { ...start, notice: `Resuming from ${from}, since the last run ended before its first checkpoint.` };
-  const earlier = resumable.length > 1 ? folder.pathOf(resumable.at(-2)!) : undefined;
+  const earlier = resumable.slice(0, -1);
   try {
     const { createdAt, drained, commitOnly } = folder.manifestOf(newest);
     return {
@@ -76,14 +76,38 @@ export async function decideStart(folder: JobFolder, fingerprint: string, option
       notice: `Resuming from ${from}, taken at ${formatTime(createdAt)}.`,
     };
   } catch (error) {
-    throw explainDamage(error, earlier);
+    throw explainDamage(error, folder, earlier);
   }
 }
 
+/** A restart must find what the attempt before it left, or it would repeat that attempt's output. */
+export function checkRestart(folder: JobFolder, start: Start, before: Start, lastCheckpoint = 0): void {
+  if (start.run.id === before.run.id && start.nextCheckpoint >= Math.max(before.nextCheckpoint, lastCheckpoint + 1))
+    return;
+  throw new DreyError(
+    'RESTORE_REFUSED',
+    `The job cannot restart: files were removed from ${folder.path} while it ran.`,
+    {
+      hint: 'Put them back from a copy; or begin again with --from SAVEPOINT or --fresh.',
+    },
+  );
+}
+
 /** Output may have been committed with the newest checkpoint, so falling back is for the user to decide. */
-export function explainDamage(error: unknown, earlier: string | undefined): unknown {
+export function explainDamage(error: unknown, folder: JobFolder, earlier: readonly number[]): unknown {
   if (!(error instanceof DreyError) || error.code !== 'DAMAGED_SAVEPOINT') return error;
-  const back = earlier ? `go back with --from ${earlier} --rewind-output, which takes later output back; or ` : '';
+  const isSpared = (checkpoint: number) => {
+    try {
+      // Checkpoints share chunks, so the same damage may be in this one.
+      return !chunksIn(folder.manifestOf(checkpoint)).some(({ file }) => error.message.includes(basename(file)));
+    } catch {
+      return false;
+    }
+  };
+  const spared = earlier.findLast(isSpared);
+  const back = spared
+    ? `go back with --from ${folder.pathOf(spared)} --rewind-output, which takes later output back; or `
+    : '';
   return new DreyError(error.code, `The newest checkpoint cannot be read. ${error.message}`, {
     hint: `Put the file back from a copy; or ${back}start anew with --fresh.`,
     cause: error,

@@ -35,6 +35,8 @@ function hire(
   };
   const thread = new Thread(new URL('thread-main.js', import.meta.url), {
     workerData,
+    // A thread inherits Node's flags, and with this one it would refuse to load a file.
+    execArgv: process.execArgv.some((flag) => flag.startsWith('--input-type')) ? [] : undefined,
     stdin: index === 0,
     resourceLimits: { maxOldGenerationSizeMb: memoryLimit / 2 ** 20 },
   });

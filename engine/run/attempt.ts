@@ -140,7 +140,7 @@ export class Attempt {
       .all('opening', this.openingTimeout, (worker, index) =>
         worker.open({ ...assignment, worker: index }, links[index]!),
       )
-      .catch((error) => Promise.reject(resumed ? explainDamage(error, resumed.earlier) : error));
+      .catch((error) => Promise.reject(resumed ? explainDamage(error, folder, resumed.earlier) : error));
     if (!rewindOutput) await folder.record(run);
     this.hasOpened = true;
   }
@@ -156,6 +156,9 @@ export class Attempt {
     let drains = isFinishing || settings.drain || settings.savepoint === undefined;
     let [checkpointAt, metricsAt] = [clock.now() + settings.checkpointInterval, clock.now() + METRICS_EVERY_MS];
     let stopped = false;
+    // A job that was restored without its state must not leave a checkpoint that seems to hold it.
+    const hasState = !resumed?.commitOnly;
+    if (!hasState) checkpointAt = Infinity;
     await run(drains, isFinishing);
     monitor.state = 'running';
     while (!crew.hasFinished(drains)) {
@@ -163,9 +166,10 @@ export class Attempt {
         [stopped, monitor.state] = [true, 'stopping'];
         if (!(requests.stop.drain ?? settings.drain)) return { stopped, drained: false };
         await run((drains = true), true);
-      } else if (requests.snapshots.length > 0 || clock.now() >= checkpointAt) {
+      } else if (clock.now() >= checkpointAt || (hasState && requests.snapshots.length > 0)) {
         const startedAt = clock.now();
-        await this.checkpointAndGoOn(checkpointer);
+        // Once a drain has fired anything early, the only way on from a checkpoint is to finish that drain.
+        await this.checkpointAndGoOn(checkpointer, stopped || isFinishing);
         checkpointAt = Math.max(startedAt + settings.checkpointInterval, clock.now() + settings.checkpointPause);
       } else if (clock.now() >= metricsAt) {
         await this.reportMetrics();
@@ -177,7 +181,7 @@ export class Attempt {
     return { stopped, drained: drains };
   }
 
-  private async checkpointAndGoOn(checkpointer: Checkpointer): Promise<void> {
+  private async checkpointAndGoOn(checkpointer: Checkpointer, drained: boolean): Promise<void> {
     const { snapshots } = this.context.requests;
     const [request] = snapshots;
     const isSavepoint = request?.path !== undefined;
@@ -186,7 +190,7 @@ export class Attempt {
       closesOutput: isSavepoint,
       onlySinks: false,
       isSavepoint,
-      drained: false,
+      drained,
     });
     await checkpointer.commit();
     if (!request) return;

@@ -33,6 +33,11 @@ export class Monitor {
     private readonly settings: Settings,
   ) {}
 
+  /** For messages. A job that has not been loaded has no name yet. */
+  get subject(): string {
+    return this.job ? `Job "${this.job}"` : 'The job';
+  }
+
   /** As of the last checkpoint. */
   get tally(): Tally {
     const all = [...this.earlier, ...this.checkpointed];
@@ -98,14 +103,10 @@ export class Monitor {
       this.settings.backend === 'heap'
         ? 'Resume with --backend level, which keeps keyed state on disk'
         : 'Lower --cache-size';
-    return new DreyError(
-      'OUT_OF_MEMORY',
-      `Job "${this.job}" ran out of memory. ${(error as Error).message}${culprit}`,
-      {
-        hint: `${way}; or give the state a TTL; or give the job more memory.`,
-        cause: error,
-      },
-    );
+    return new DreyError('OUT_OF_MEMORY', `${this.subject} ran out of memory. ${(error as Error).message}${culprit}`, {
+      hint: `${way}; or give the state a TTL; or raise --memory-limit, if the machine has more.`,
+      cause: error,
+    });
   }
 
   private get statuses() {

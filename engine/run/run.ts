@@ -5,7 +5,7 @@ import { DreyError, type ErrorCode, messageOf } from '../../core/errors.ts';
 import { formatDuration } from '../../core/time.ts';
 import { checkDestination } from '../../formats/drey/staging.ts';
 import { JobFolder } from '../checkpoints/job-folder.ts';
-import { decideStart, type StartOptions } from '../checkpoints/start.ts';
+import { checkRestart, decideStart, type Start } from '../checkpoints/start.ts';
 import type { Host, World } from '../hosts/host.ts';
 import { pathStep } from '../path-step.ts';
 import { Attempt, type AttemptContext } from './attempt.ts';
@@ -54,11 +54,16 @@ export class Run implements RunningJob {
     this.monitor = new Monitor(world.clock, settings);
     if (signal?.aborted) stop();
     signal?.addEventListener('abort', stop);
-    this.done = this.execute(host).finally(() => {
-      this.isOver = true;
-      signal?.removeEventListener('abort', stop);
-      for (const { reject } of this.requests.snapshots.splice(0)) reject(this.notRunning());
-    });
+    this.done = this.execute(host)
+      .catch((error) => {
+        this.rejectSnapshots(error);
+        throw error;
+      })
+      .finally(() => {
+        this.isOver = true;
+        signal?.removeEventListener('abort', stop);
+        this.rejectSnapshots(this.notRunning());
+      });
   }
 
   async status(): Promise<JobStatus> {
@@ -102,43 +107,51 @@ export class Run implements RunningJob {
     if (this.requests.stop) this.endDelay?.();
   }
 
+  private rejectSnapshots(error: unknown): void {
+    for (const { reject } of this.requests.snapshots.splice(0)) reject(error);
+  }
+
   private notRunning(): DreyError {
-    return new DreyError('NOT_RUNNING', `Job "${this.monitor.job}" has ended.`, { hint: 'Start it again.' });
+    return new DreyError('NOT_RUNNING', `${this.monitor.subject} has ended.`, { hint: 'Start it again.' });
   }
 
   private async execute(hosting: Host | Promise<Host>): Promise<RunSummary> {
     const { world, settings, monitor, requests } = this;
     const host = await hosting;
     let release: (() => Promise<void>) | undefined;
-    let options: StartOptions = settings;
-    let [from, hasCheckpoint]: [string | undefined, boolean] = [undefined, false];
+    let first: Start | undefined;
     try {
       for (let failures = 0; ; failures++) {
         const attempt = (this.attempt = new Attempt({ ...world, host, settings, monitor, requests }));
         const isFirst = monitor.attempt === 0;
+        let folder: JobFolder | undefined;
         try {
           const job = (monitor.job = (await attempt.plan()).name);
-          const folder = new JobFolder(world.storage, join(settings.checkpointDir, pathStep(job)));
+          folder = new JobFolder(world.storage, join(settings.checkpointDir, pathStep(job)));
           release ??= await this.claim(folder, job);
           if (isFirst && settings.savepoint !== undefined) await checkDestination(world.storage, settings.savepoint);
+          const options = isFirst ? settings : { drop: settings.drop, resume: true };
           const start = await decideStart(folder, fingerprintOf(await host.digest(), settings.params), options);
+          if (first) checkRestart(folder, start, first, monitor.lastCheckpoint?.number);
+          first ??= start;
           if (isFirst && start.notice) settings.onNotice(start.notice);
-          if (isFirst) [from, hasCheckpoint] = [start.from, start.resumed !== undefined];
           const ending = await attempt.run(folder, start);
           await attempt.dismiss(false);
           await world.storage.remove(folder.levelFolder);
-          return { job, from, restarts: monitor.attempt, ...monitor.tally, ...ending };
+          return { job, from: first.from, restarts: monitor.attempt, ...monitor.tally, ...ending };
         } catch (cause) {
           const error = monitor.explain(cause);
           await attempt.dismiss(true);
-          if (attempt.hasCheckpointed) [failures, hasCheckpoint] = [0, true];
+          // On a full disk, what the attempt left half written would keep the next start from taking the lock.
+          if (attempt.hasOpened) await folder!.tidy().catch(() => {});
+          if (attempt.hasCheckpointed) failures = 0;
+          const hasCheckpoint = first?.resumed ?? monitor.lastCheckpoint;
           const allowed = settings.restarts ?? (hasCheckpoint ? DEFAULT_RESTARTS : 0);
           const mayPass =
             WORTH_A_RESTART.includes((error as DreyError)?.code) &&
             !attempt.hasEnded &&
             (attempt.hasOpened || !isFirst);
           if (!mayPass || failures >= allowed || !(await this.waitToRestart(error, failures, allowed))) throw error;
-          options = { drop: settings.drop, resume: true };
         }
       }
     } finally {

@@ -6,8 +6,18 @@ import { mergedWatermark } from './watermarks.ts';
 /** So many batches are taken from each sender in one step. */
 const BATCHES_PER_STEP = 4;
 
+/** The edge that a sender is on. There is one object for all its senders. */
+export interface Inlet {
+  readonly port: number;
+  readonly hasEventTime: boolean;
+  /** Whether its senders all follow the same inputs, and so pass through the same watermarks, each in its own time. */
+  readonly sharesTime: boolean;
+}
+
 class Sender {
   watermark = -Infinity;
+  /** What it last said, and how that counts when watermarks are merged. */
+  reported: SenderStatus = 'active';
   status: SenderStatus = 'active';
   isCaughtUp = false;
   /** What has come but has not been taken. A barrier stays at the front until all senders have theirs there. */
@@ -15,7 +25,7 @@ class Sender {
   /** How many records of the first batch have been taken. */
   taken = 0;
 
-  constructor(readonly port: number) {}
+  constructor(readonly inlet: Inlet) {}
 }
 
 /** Feeds the head of a stage from its channels, merges their watermarks into one, and aligns their barriers. */
@@ -36,8 +46,8 @@ export class InputGate {
   }
 
   /** For a sender on this thread. Its batches are handled as they are sent, unless the head is paused. */
-  localChannel(port: number, hasEventTime: boolean, isBlocked: () => boolean): Channel {
-    const sender = this.addSender(port, hasEventTime);
+  localChannel(inlet: Inlet, isBlocked: () => boolean): Channel {
+    const sender = this.addSender(inlet);
     const { queue } = sender;
     return {
       packer: undefined,
@@ -50,8 +60,8 @@ export class InputGate {
   }
 
   /** For a sender on another thread. What it is given waits for `step`. */
-  inbox(port: number, hasEventTime: boolean): (message: Batch | Signal) => void {
-    const { queue } = this.addSender(port, hasEventTime);
+  inbox(inlet: Inlet): (message: Batch | Signal) => void {
+    const { queue } = this.addSender(inlet);
     return (message) => void queue.push(message);
   }
 
@@ -73,20 +83,20 @@ export class InputGate {
   }
 
   status(): SenderStatus {
-    if (this.senders.every(({ status }) => status === 'drained')) return 'drained';
-    if (this.senders.every(({ status }) => status === 'ended' || status === 'drained')) return 'ended';
+    if (this.senders.every(({ reported }) => reported === 'drained')) return 'drained';
+    if (this.senders.every(({ reported }) => reported === 'ended' || reported === 'drained')) return 'ended';
     return this.timed.some(({ status }) => status === 'active') ? 'active' : 'idle';
   }
 
   /** Of the senders to one port, or of all. */
   isCaughtUp(port?: number): boolean {
-    return this.senders.every((sender) => sender.isCaughtUp || (port !== undefined && sender.port !== port));
+    return this.senders.every((sender) => sender.isCaughtUp || (port !== undefined && sender.inlet.port !== port));
   }
 
-  private addSender(port: number, hasEventTime: boolean): Sender {
-    const sender = new Sender(port);
+  private addSender(inlet: Inlet): Sender {
+    const sender = new Sender(inlet);
     this.senders.push(sender);
-    if (hasEventTime) this.timed.push(sender);
+    if (inlet.hasEventTime) this.timed.push(sender);
     return sender;
   }
 
@@ -95,7 +105,7 @@ export class InputGate {
     if (message.kind === 'barrier' || this.head.isPaused?.()) return false;
     if (message.kind === 'batch') return this.takeBatch(sender, message);
     sender.watermark = Math.max(sender.watermark, message.watermark);
-    sender.status = message.status;
+    this.note(sender, message.status);
     sender.isCaughtUp = message.isCaughtUp;
     this.merge();
     return true;
@@ -103,13 +113,13 @@ export class InputGate {
 
   private takeBatch(sender: Sender, batch: Batch): boolean {
     const { length, timestamps, watermarks } = batch;
-    const input = this.head.inputs[sender.port]!;
-    sender.status = 'active';
+    const input = this.head.inputs[sender.inlet.port]!;
+    if (sender.reported !== 'active') this.note(sender, 'active');
     this.head.prepare?.(batch);
     for (let index = sender.taken; index < length; index++) {
       if (watermarks[index]! > sender.watermark) {
         sender.watermark = watermarks[index]!;
-        if (this.merge() && this.head.isPaused?.()) {
+        if (this.merge() && this.head.isPaused?.(true)) {
           sender.taken = index;
           return false;
         }
@@ -120,6 +130,18 @@ export class InputGate {
     this.recordsIn.inc(length);
     batch.done?.();
     return true;
+  }
+
+  /**
+   * Senders that share their time rest only together, and at one watermark. Until then, one that says it is idle has
+   * merely yet to hear what another has, and records for it may be on their way.
+   */
+  private note(sender: Sender, status: SenderStatus): void {
+    sender.reported = sender.status = status;
+    if (!sender.inlet.sharesTime) return;
+    const group = this.senders.filter(({ inlet }) => inlet === sender.inlet);
+    const isAtRest = group.every(({ reported, watermark }) => reported !== 'active' && watermark === sender.watermark);
+    for (const each of group) each.status = isAtRest ? each.reported : 'active';
   }
 
   /** Says whether the watermark moved. */

@@ -24,6 +24,8 @@ export interface Destination {
 class Lane {
   readonly batch: RecordBatch;
   readonly packer: Channel['packer'];
+  /** It leaves the batch half written or half handled, so it stands even if the job's code catches it. */
+  failure: unknown;
   // What the receiver believes.
   private watermark = -Infinity;
   private status: SenderStatus = 'active';
@@ -35,13 +37,19 @@ class Lane {
   }
 
   send(): void {
-    this.channel.send(this.batch);
+    if (this.failure) throw this.failure;
+    try {
+      this.channel.send(this.batch);
+    } catch (error) {
+      this.failure = error;
+      throw error;
+    }
     this.batch.clear();
     this.status = 'active';
   }
 
   flush(watermark: number, status: SenderStatus, isCaughtUp: boolean): void {
-    if (this.batch.length > 0) this.send();
+    if (this.batch.length > 0 || this.failure) this.send();
     if (watermark === this.watermark && status === this.status && isCaughtUp === this.isCaughtUp) return;
     this.watermark = watermark;
     this.status = status;
@@ -116,7 +124,9 @@ function compileEmit(
         lane.packer.pack(${encode ? `${code.ref(encode)}(record)` : 'record'}, 0);
       }
     } catch (error) {
-      throw ${code.ref(failureIn)}(${code.ref(place)}, error);
+      const failure = ${code.ref(failureIn)}(${code.ref(place)}, error);
+      if (lane !== undefined) lane.failure ??= failure;
+      throw failure;
     }
     const { batch } = lane;
     batch.timestamps[batch.length] = timestamp;

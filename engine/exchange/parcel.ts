@@ -9,6 +9,8 @@ import type { Batch, RecordBatch } from './batch.ts';
 export interface Parcel {
   readonly kind: 'parcel';
   readonly length: number;
+  /** The same as `length` on a keyed route, and otherwise 0. */
+  readonly keyCount: number;
   /** timestamps | watermarks | the keys' bounds | the keys | the records */
   readonly buffer: ArrayBuffer;
   /** The lists of keys that the packer has met since the last parcel. */
@@ -29,7 +31,13 @@ export function toParcel(
   words.set(keys.words.subarray(0, keys.end), keysAt);
   words.set(packer.words.subarray(0, packer.end), keysAt + keys.end);
   packer.end = 0;
-  return { kind: 'parcel', length, buffer: buffer as ArrayBuffer, shapes: packer.shapes.slice(sentShapes) };
+  return {
+    kind: 'parcel',
+    length,
+    keyCount: keys.count,
+    buffer: buffer as ArrayBuffer,
+    shapes: packer.shapes.slice(sentShapes),
+  };
 }
 
 export class ParcelBatch implements Batch {
@@ -42,7 +50,7 @@ export class ParcelBatch implements Batch {
   private readonly records: Int32Array;
 
   constructor(
-    { length, buffer, shapes }: Parcel,
+    { length, keyCount, buffer, shapes }: Parcel,
     private readonly unpacker: Unpacker,
     private readonly decode: Copy | undefined,
     readonly done: () => void,
@@ -52,11 +60,7 @@ export class ParcelBatch implements Batch {
     this.length = length;
     this.timestamps = new Float64Array(buffer, 0, length);
     this.watermarks = new Float64Array(buffer, 8 * length, length);
-    this.keys = {
-      bounds,
-      words: new Int32Array(buffer, keysAt, bounds[length]),
-      count: bounds[length]! > 0 ? length : 0,
-    };
+    this.keys = { bounds, words: new Int32Array(buffer, keysAt, bounds[length]), count: keyCount };
     this.records = new Int32Array(buffer, keysAt + 4 * bounds[length]!);
     unpacker.shapes.push(...shapes);
   }

@@ -157,10 +157,11 @@ export class Primitive implements Operator {
     const { rounds } = this;
     this.timersLeft = TIMERS_PER_STEP;
     if (rounds.length === 0 && (this.state.hasTtl || this.nextStepAt(false) < Infinity)) this.followClock();
-    if (rounds.length === 0) return false;
+    const hasRounds = rounds.length > 0;
     while (rounds[0] && this.fire(rounds[0].domain, rounds[0].limit, rounds[0].isSilent)) rounds.shift();
+    // Even with nothing to fire: all subtasks must pass a restored watermark on, if any does.
     this.passWatermark();
-    return true;
+    return hasRounds;
   }
 
   nextStepAt(isBlocked: boolean): number {
@@ -172,8 +173,9 @@ export class Primitive implements Operator {
     return this.rounds.length > 0;
   }
 
-  isPaused(): boolean {
-    return this.rounds.length > 0 || this.state.keyed?.cache?.isFull === true;
+  /** A full cache lets a batch finish: its keys are in memory already, and would only be evicted and loaded again. */
+  isPaused(isMidBatch = false): boolean {
+    return this.rounds.length > 0 || (!isMidBatch && this.state.keyed?.cache?.isFull === true);
   }
 
   drain(): void {

@@ -25,6 +25,7 @@ export function checkPlacement(subject: string, placement: Placement): Placement
 /** How many subtasks each operator has, and where the chains between them break. Subtask `i` runs on worker `i`. */
 export class Layout {
   private readonly parallelisms = new Map<Node, number>();
+  private readonly sharingTime = new Set<Node>();
 
   constructor(
     readonly graph: Graph,
@@ -36,6 +37,9 @@ export class Layout {
       const follows = main.length > 0 && main.every(({ route }) => route.kind === 'forward');
       const inherited = follows ? Math.max(...main.map(({ from }) => this.parallelismOf(from))) : defaults.parallelism;
       this.parallelisms.set(node, node.placement.parallelism ?? inherited ?? 1);
+      const isShared = (edge: Edge) =>
+        !edge.from.hasEventTime || this.routeOf(edge, node).kind !== 'forward' || this.sharesTime(edge.from);
+      if (node.inputs.length > 0 && node.inputs.every(isShared)) this.sharingTime.add(node);
     }
   }
 
@@ -45,6 +49,11 @@ export class Layout {
 
   parallelismOf(node: Node): number {
     return this.parallelisms.get(node)!;
+  }
+
+  /** Whether all its subtasks take their watermarks from the same senders, as they do after a shuffle. */
+  sharesTime(node: Node): boolean {
+    return this.sharingTime.has(node);
   }
 
   /** Only if the job sets it. */

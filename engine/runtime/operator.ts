@@ -58,8 +58,8 @@ export interface Operator {
   isBusy?(): boolean;
   /** Whether its stage, and those before it, should take no more input. They are then blocked. */
   isFull?(): boolean;
-  /** Whether the head of a stage can take nothing, not even the rest of a batch, until it has been stepped. */
-  isPaused?(): boolean;
+  /** Whether the head of a stage can take no more, or no more of a batch that it has begun, until it has been stepped. */
+  isPaused?(isMidBatch?: boolean): boolean;
   /** The input has ended for good: fire what is pending. */
   drain?(): void;
   stateSizes?(): (StateSize & { readonly name: string })[];

@@ -2,6 +2,7 @@
 import type { OperatorInfo } from '../../core/savepoint/model.ts';
 import { plainForm } from '../../core/schema/copy.ts';
 import type { Exchange } from '../exchange/exchange.ts';
+import type { Inlet } from '../exchange/input-gate.ts';
 import { Outlet } from '../exchange/outlet.ts';
 import { type Edge, type Node, recordTypeOf } from './graph.ts';
 import { Stage, type StageWiring } from './stage.ts';
@@ -21,12 +22,20 @@ export function buildStages(wiring: Wiring): Map<Node, Stage> {
   const others = (edge: Edge, to: Node, node: Node) =>
     layout.routeOf(edge, to).kind === 'forward' ? [worker] : [...Array(layout.parallelismOf(node)).keys()];
   const stages = new Map<Node, Stage>();
+  const inlets = new Map<Edge, Inlet>(
+    nodes
+      .flatMap(({ inputs }) => inputs)
+      .map((edge) => [
+        edge,
+        { port: edge.port, hasEventTime: edge.from.hasEventTime, sharesTime: layout.sharesTime(edge.from) },
+      ]),
+  );
 
   const connect = (edge: Edge, to: Node) => {
     const stage = stages.get(to);
     const channels = others(edge, to, to).map((index) =>
       index === worker
-        ? stage!.gate!.localChannel(edge.port, edge.from.hasEventTime, () => stage!.isBlocked)
+        ? stage!.gate!.localChannel(inlets.get(edge)!, () => stage!.isBlocked)
         : exchange.channelTo(index, idOf(edge, to)),
     );
     // The receiver's key type may be the route's with its fields in their saved order.
@@ -48,7 +57,7 @@ export function buildStages(wiring: Wiring): Map<Node, Stage> {
     stages.set(head, stage);
     for (const edge of head.inputs) {
       for (const index of others(edge, head, edge.from).filter((index) => index !== worker)) {
-        const inbox = stage.gate!.inbox(edge.port, edge.from.hasEventTime);
+        const inbox = stage.gate!.inbox(inlets.get(edge)!);
         exchange.receiveFrom(index, idOf(edge, head), plainForm(recordTypeOf([edge]))?.decode, inbox);
       }
     }

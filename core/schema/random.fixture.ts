@@ -240,3 +240,19 @@ export const keyShapes = fc.letrec((tie) => ({
     fc.array(tie('shape'), FEW).map(tuple),
   ),
 })).shape;
+
+/** Records that have no schema. They share a few names, so their shapes recur and nearly match. */
+export const anyRecords = fc.letrec((tie) => ({
+  value: fc.oneof(
+    { maxDepth: 3 },
+    fc.oneof(texts, fc.integer(), fc.double(), fc.bigInt(), fc.constantFrom(true, false, null, undefined)),
+    fc.oneof(fc.date({ noInvalidDate: true }), fc.uint8Array(), fc.float64Array(), fc.uint8Array().map(Buffer.from)),
+    {
+      arbitrary: fc.array(fc.tuple(fc.constantFrom(...NAMES, '__proto__'), tie('value')), FEW).map(Object.fromEntries),
+      weight: 4,
+    },
+    fc.array(tie('value'), FEW),
+    fc.array(tie('value'), FEW).map((members) => new Set(members)),
+    fc.array(fc.tuple(tie('value'), tie('value')), FEW).map((entries) => new Map(entries)),
+  ),
+})).value;

@@ -81,7 +81,8 @@ export class SimulatedDisk {
 
   /** The disk as one process sees it. `before(name)` is called ahead of each change, and may throw. */
   storage(clock, before) {
-    const later = () => new Promise((resolve) => clock.after(this.random(2), resolve));
+    // Now and then one change is overtaken by many, which shows a sync that is begun but not awaited.
+    const later = () => new Promise((resolve) => clock.after(this.random(this.random(32) ? 2 : 30), resolve));
     const must = (path) => this.find(path) ?? raise('NOT_FOUND', `There is no ${path}.`);
     const changing =
       (name, change) =>

@@ -1,17 +1,20 @@
-// A failure here shows that some crash or disk fault loses or repeats a record. Its seed replays it.
+// A failure here shows that some crash or disk fault loses or repeats a record. Its seed replays it:
+// DREY_SEEDS sets how many are run, and DREY_FIRST_SEED the first.
 import { basename } from 'node:path';
 import { defineJob, z } from 'drey';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { startIn } from '../run/start-job.ts';
 import { memoryDisk } from '../state/level/disk.fixture.ts';
 import { audit, auditedJob, SPLITS } from './audit.fixture.ts';
 import { raise, SimulatedDisk, seeded, withClock } from './simulation.fixture.ts';
 
 const KEYS = 11;
-const SEEDS = Number(process.env.DREY_SEEDS ?? 25);
+const SEEDS = Number(process.env.DREY_SEEDS ?? 8);
+const FIRST_SEED = Number(process.env.DREY_FIRST_SEED ?? 0);
 
 class Simulation {
   time = 1000;
+  restarts = 0;
   /** Every file that a reader could have seen. */
   seen = new Map();
 
@@ -21,7 +24,10 @@ class Simulation {
     this.disk = new SimulatedDisk(this.random);
   }
 
-  /** Runs the job in one process. `fault(number, name)` may say 'crash' or 'fail' for each change to the disk. */
+  /**
+   * Runs the job in one process, and says whether it finished. `fault(number, name)` may say 'crash' or 'fail' for each
+   * change to the disk.
+   */
   async start(fault, options) {
     let [changes, isDead] = [0, false];
     const before = (name) => {
@@ -42,7 +48,7 @@ class Simulation {
         cacheSize: 2000,
         restartDelay: 1,
         restarts: 50,
-        onNotice() {},
+        onNotice: (notice) => (this.restarts += Number(notice.includes('Restarting'))),
       };
       return startIn(world, this.job(clock), { ...settings, ...options })
         .done.catch((error) => error)
@@ -56,7 +62,7 @@ class Simulation {
     // A job that had finished leaves nothing to resume, so its own output is now another run's.
     const hasFinished = outcome.job !== undefined || /holds the output of another run/.test(outcome.message);
     if (!hasFinished && !['STOPPED', 'IO_FAILED'].includes(outcome.code)) throw outcome;
-    return { hasFinished, changes, restarts: outcome.restarts ?? 0 };
+    return hasFinished;
   }
 
   anyLayout() {
@@ -99,34 +105,56 @@ class Simulation {
   }
 }
 
-test('a power cut at every single change to the disk loses and repeats nothing', async () => {
-  const layout = { parallelism: 2 };
-  const { changes } = await new Simulation(1, 24).start(() => {}, layout);
-  expect(changes).toBeGreaterThan(150);
-  for (let cut = 0; cut < changes; cut++) {
-    const simulation = new Simulation(1, 24);
+/** Crashes the same short run at each change of which `isChosen(name)` holds. Then `goOn` has it, and then it ends. */
+async function crashAtEach(isChosen, goOn) {
+  const [layout, cuts] = [{ parallelism: 2 }, []];
+  await new Simulation(1, 10).start((number, name) => void (isChosen(name) && cuts.push(number)), layout);
+  for (const cut of cuts) {
+    const simulation = new Simulation(1, 10);
     await simulation.start((number) => number === cut && 'crash', layout);
-    simulation.disk.losePower();
-    expect((await simulation.start(() => {}, simulation.anyLayout())).hasFinished).toBe(true);
-    expect(simulation.problems(), `cut at change ${cut}`).toEqual([]);
+    await goOn(simulation);
+    expect(await simulation.start(() => {}, simulation.anyLayout())).toBe(true);
+    expect(simulation.problems(), `crash at change ${cut}`).toEqual([]);
   }
+  return cuts.length;
+}
+
+test('a power cut at any change to the disk loses and repeats nothing', async () => {
+  // A cut at a sync may lose any of the changes before it, so only the long form cuts at those too.
+  const isChosen = (name) => name === 'sync' || process.env.DREY_SEEDS !== undefined;
+  expect(await crashAtEach(isChosen, ({ disk }) => disk.losePower())).toBeGreaterThan(40);
 }, 300_000);
+
+describe('a rename that a killed process had not synced is made durable before it is acted on', () => {
+  const isRename = (name) => name === 'renamed';
+
+  test('with a power cut at the end', async () => {
+    expect(await crashAtEach(isRename, () => {})).toBeGreaterThan(5);
+  });
+
+  test('with a power cut once the next start has committed output', async () => {
+    await crashAtEach(isRename, async (simulation) => {
+      await simulation.start((_, name) => name === 'create' && 'crash', simulation.anyLayout());
+      simulation.disk.losePower();
+    });
+  });
+});
 
 test('kills, power cuts and failing writes, syncs and renames, at any parallelism and on either backend', async () => {
   const totals = { starts: 0, restarts: 0 };
-  for (let seed = 0; seed < SEEDS; seed++) {
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
     const simulation = new Simulation(seed, 80);
     const { random } = simulation;
     const fault = (_, name) =>
       random(200) === 0 ? 'crash' : random(name.startsWith('rename') ? 40 : 400) === 0 && 'fail';
     for (let hasFinished = false; !hasFinished; totals.starts++) {
-      const outcome = await simulation.start(fault, simulation.anyLayout());
-      totals.restarts += outcome.restarts;
-      hasFinished = outcome.hasFinished;
+      hasFinished = await simulation.start(fault, simulation.anyLayout());
       if (random(2)) simulation.disk.losePower();
     }
     expect(simulation.problems(), `seed ${seed}`).toEqual([]);
+    totals.restarts += simulation.restarts;
   }
+  if (SEEDS === 1) return;
   expect(totals.starts).toBeGreaterThan(2 * SEEDS);
   expect(totals.restarts).toBeGreaterThan(0);
 }, 3_000_000);

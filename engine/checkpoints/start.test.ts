@@ -41,6 +41,7 @@ test('checkpoints outrank the savepoint that began them, even once it is gone; a
 
   expect(await run('', { from: at('first'), rewindOutput: true }, 4)).toMatchObject({ recordsRead: 4 });
   expect(notices.at(-1)).toMatch(/^Starting from .*first, and leaving .*checkpoint-5.pb behind/);
+  expect((await run('', { from: at('first'), rewindOutput: true, fresh: true }, 4)).from).toBe(at('first'));
   expect(output()).toBe('a1 a2 a3 a4 a5');
 });
 

@@ -1,16 +1,19 @@
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { decompress } from '@bokuweb/zstd-wasm';
 import { CompressionType, compressionRegistry, tableFromIPC } from 'apache-arrow';
 import { expect, test } from 'vitest';
 import { ROOT } from '../../cli/drey.fixture.ts';
 import { queryOnce, rowsOf } from '../../core/savepoint/jobs.fixture.ts';
 import { scratch } from '../../core/scratch.fixture.ts';
 import { runJob } from '../../index.ts';
+import checkpointJob, { USERS } from '../../test-data/checkpoint-v1.job.ts';
 import job, { everything } from '../../test-data/savepoint-v1.job.ts';
 import { openSavepoint } from '../../toolkit.ts';
 import { nativeZstd, portableZstd } from './zstd.ts';
 
 const V1 = join(ROOT, 'test-data/savepoint-v1');
+const CHECKPOINT_V1 = join(ROOT, 'test-data/checkpoint-v1');
 const HOUR = 3_600_000;
 const [alice, bob] = [
   { key: 'alice', key_group: 116 },
@@ -50,10 +53,46 @@ test('a savepoint of format 1 restores, and the job goes on', async () => {
   expect(await rowsOf(savepoint, 'users._timers')).toHaveLength(6);
 });
 
+const valuesByUser = async (path, table) => {
+  const rows = await rowsOf(path, table);
+  return USERS.map((user) => rows.filter(({ key }) => key === user).map(({ value }) => value));
+};
+/** In the second round, four users came again and two left. */
+const byFate = (again, left, others) => USERS.map((_, index) => (index < 4 ? again : index < 6 ? left : others));
+
+test.each(['', 'checkpoint-5.pb'])('a checkpoint of format 1 opens whole, without its dead rows: %j', async (name) => {
+  const path = join(CHECKPOINT_V1, name);
+  const { operators, ...summary } = (await openSavepoint(path)).inspect();
+  expect(summary).toMatchObject({ job: 'checkpoint-v1', formatVersion: 1, rows: 99 });
+  expect(operators).toMatchObject(Array(3).fill({ parallelism: 2, watermark: new Date(1999) }));
+  expect(await valuesByUser(path, 'count')).toEqual(byFate([2], [], [1]));
+  expect(await valuesByUser(path, 'times')).toEqual(byFate([1000, 2000], [], [1000]));
+  expect(await valuesByUser(path, 'windows')).toEqual(byFate([2], [2], [1]));
+  const timers = 'SELECT count(*) AS n FROM users._timers UNION ALL SELECT count(*) FROM minutes._timers ORDER BY n';
+  expect(await queryOnce(path, timers)).toEqual([{ n: 18n }, { n: 20n }]);
+  expect(await rowsOf(path, 'positions')).toMatchObject([{ value: { split: 'rounds', position: 2 } }]);
+});
+
+test.each([
+  [1, 'heap'],
+  [2, 'heap'],
+  [3, 'level'],
+])('a job resumes from a checkpoint of format 1 at parallelism %d on %s', async (parallelism, backend) => {
+  const at = scratch();
+  cpSync(CHECKPOINT_V1, at('checkpoint-v1'), { recursive: true });
+  const options = { checkpointDir: at(), resume: true, savepoint: at('next'), parallelism, backend, onNotice() {} };
+  expect(await runJob(checkpointJob, options)).toMatchObject({ recordsRead: 20 });
+  expect(await valuesByUser(at('next'), 'count')).toEqual(byFate([3], [1], [2]));
+  expect(await valuesByUser(at('next'), 'times')).toEqual(byFate([1000, 2000, 3000], [3000], [1000, 3000]));
+  expect(await valuesByUser(at('next'), 'windows')).toEqual(byFate([3], [3], [2]));
+  expect(await rowsOf(at('next'), 'users._timers')).toHaveLength(20);
+});
+
 test('an independent Arrow library reads the chunks that drey writes', async () => {
   const savepoint = scratch()('sp');
   await runJob(job, { savepoint, params: { count: '3000' } });
-  compressionRegistry.set(CompressionType.ZSTD, { decode: (await portableZstd()).decompress });
+  await portableZstd(); // starts the library
+  compressionRegistry.set(CompressionType.ZSTD, { decode: (bytes) => decompress(bytes) });
   const files = readdirSync(savepoint).filter((name) => name.endsWith('.arrow'));
   const [, latest, times] = files.map((name) => tableFromIPC(readFileSync(join(savepoint, name))));
   const { string, boolean, number, int32, uint32, int64, uint64, bytes, date, tuple, record, set } =

@@ -1,8 +1,18 @@
-import { closeSync, fsync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  fsync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  writeFileSync,
+} from 'node:fs';
 import { open, readdir, rename, rm, stat } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { io, systemCode } from '../core/errors.ts';
+import { DreyError, io, systemCode } from '../core/errors.ts';
 
 /** A new file. Writing is synchronous, so a slow disk slows its writer instead of filling memory. */
 export interface FileWriter {
@@ -13,9 +23,16 @@ export interface FileWriter {
   close(): Promise<void>;
 }
 
+export interface ReadBounds {
+  readonly mostBytes: number;
+  /** No step from this folder to the file may be a symbolic link. The default is the file's own. */
+  readonly within?: string;
+}
+
 /** Where savepoints and output go. A new or changed name is durable only once its folder is synced. */
 export interface Storage {
-  read(path: string): Buffer;
+  /** With `bounds`, for a file from elsewhere: anything but a plain file within them is refused unread. */
+  read(path: string, bounds?: ReadBounds): Buffer;
   /** The names in a folder, or undefined where there is nothing at `path`. */
   list(path: string): Promise<string[] | undefined>;
   /** The paths of all that is in a folder and below it, relative to it. */
@@ -53,8 +70,27 @@ async function syncFolder(path: string): Promise<void> {
   await folder.sync().finally(() => folder.close());
 }
 
+function readBounded(path: string, { mostBytes, within = dirname(path) }: ReadBounds): Buffer {
+  const refuse = (problem: string) =>
+    new DreyError('DAMAGED_SAVEPOINT', `Cannot read ${path}: ${problem}.`, {
+      hint: 'A savepoint holds only its own plain files. Copy it again; "cp -RL" replaces links by what they point to.',
+    });
+  for (let step = resolve(path); step.length > resolve(within).length; step = dirname(step)) {
+    if (lstatSync(step).isSymbolicLink()) throw refuse(`${basename(step)} is a symbolic link`);
+  }
+  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK); // opening a pipe would wait
+  try {
+    const file = fstatSync(descriptor);
+    if (!file.isFile()) throw refuse('it is not a plain file');
+    if (file.size > mostBytes) throw refuse(`it has ${file.size} bytes, which is more than ${mostBytes}`);
+    return readFileSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 export const localStorage: Storage = {
-  read: (path) => io('read', path, () => readFileSync(path)),
+  read: (path, bounds) => io('read', path, () => (bounds ? readBounded(path, bounds) : readFileSync(path))),
   list: (path) => list(path, false),
   listAll: (path) => list(path, true),
   makeFolder: (path) =>

@@ -1,15 +1,6 @@
-// Between drey's columns and the tables of the Arrow library. Buffers are shared, not copied.
+// drey's columns as tables of the Arrow library. Buffers are shared, not copied.
 import * as arrow from '@uwdata/flechette';
-import {
-  type Batch,
-  bytesOf,
-  type Column,
-  type ColumnField,
-  type ColumnType,
-  childTypes,
-  nullCount,
-  viewOf,
-} from './column.ts';
+import { type Batch, type Column, type ColumnField, type ColumnType, childTypes, nullCount, viewOf } from './column.ts';
 
 /** Reads 64-bit integers and decimals as bigints, so that nothing is rounded. */
 const EXACT: arrow.ExtractionOptions = { useBigInt: true, useDecimalInt: true, useDate: true, useMap: true };
@@ -28,7 +19,7 @@ const SIMPLE_TYPES = {
   binary: arrow.binary,
 };
 
-function arrowField({ name, type }: ColumnField, nullable = true): arrow.Field {
+export function arrowField({ name, type }: ColumnField, nullable = true): arrow.Field {
   const metadata = type.kind === 'json' ? new Map([['ARROW:extension:name', 'arrow.json']]) : undefined;
   return arrow.field(name, arrowType(type), nullable, metadata);
 }
@@ -53,7 +44,6 @@ function arrowType(type: ColumnType): arrow.DataType {
 
 /** What the library's many data types have in common. */
 interface TypeParts {
-  readonly typeId: number;
   readonly values?: Int32ArrayConstructor;
   readonly children?: readonly arrow.Field[];
 }
@@ -74,16 +64,6 @@ function toArrowData(column: Column, type: arrow.DataType): ArrowData {
   });
 }
 
-function fromArrowData({ length, nullCount, validity, values, offsets, children }: ArrowData): Column {
-  return {
-    length,
-    validity: nullCount > 0 ? validity : undefined,
-    values: values && bytesOf(values),
-    offsets: offsets as Int32Array | undefined,
-    children: children?.map(fromArrowData),
-  };
-}
-
 export function toArrowTable(batch: Batch, fields: readonly ColumnField[]): arrow.Table {
   const arrowFields = fields.map((field) => arrowField(field));
   const columns = arrowFields.map(
@@ -93,18 +73,4 @@ export function toArrowTable(batch: Batch, fields: readonly ColumnField[]): arro
     { version: arrow.Version.V5, endianness: arrow.Endianness.Little, fields: arrowFields },
     columns,
   );
-}
-
-function signature({ name, type }: arrow.Field): unknown[] {
-  const { typeId, values, children } = type as TypeParts;
-  return [name, typeId, values?.name, children?.map(signature)];
-}
-
-/** The one record batch of `table`, or undefined if the table has another shape than `fields`. */
-export function fromArrowTable(table: arrow.Table, fields: readonly ColumnField[]): Batch | undefined {
-  const expected = fields.map((field) => signature(arrowField(field)));
-  if (JSON.stringify(table.schema.fields.map(signature)) !== JSON.stringify(expected)) return undefined;
-  if (table.children.some((column) => column.data.length !== 1)) return undefined;
-  const columns = fields.map(({ name }, index) => [name, fromArrowData(table.children[index]!.data[0]!)]);
-  return { length: table.numRows, columns: Object.fromEntries(columns) };
 }

@@ -1,4 +1,5 @@
 import { Code, property } from '../codegen.ts';
+import { DreyError, messageOf, show } from '../errors.ts';
 import { objectCode } from '../schema/copy.ts';
 import { formatDecimal } from '../schema/decimal.ts';
 import { fromJson, toJson } from '../schema/json.ts';
@@ -177,8 +178,20 @@ const bytesCodec: ColumnCodec<Uint8Array> = {
 const jsonCodec: ColumnCodec = {
   columnType: { kind: 'json' },
   encode: (values) => textsToColumn(values.map((value) => (value === undefined ? value : toJson(value)))),
-  decode: (column) => columnToTexts(column).map((text) => (text === '' ? undefined : fromJson(text))),
+  decode: (column) => columnToTexts(column).map((text) => (text === '' ? undefined : readJson(text))),
 };
+
+/** Checking JSON when its chunk is read would mean parsing it twice. */
+function readJson(text: string): unknown {
+  try {
+    return fromJson(text);
+  } catch (cause) {
+    throw new DreyError('DAMAGED_SAVEPOINT', `The stored JSON ${show(text)} is damaged: ${messageOf(cause)}.`, {
+      hint: 'Use an earlier savepoint.',
+      cause,
+    });
+  }
+}
 
 function maybeCodec({ inner, optional, nullable }: MaybeType): ColumnCodec {
   const both = optional && nullable;

@@ -1,4 +1,5 @@
 // Columns in Arrow's memory layout, with none of an Arrow library's weight.
+import { isAscii, isUtf8 } from 'node:buffer';
 
 export interface ColumnField {
   readonly name: string;
@@ -40,6 +41,13 @@ export const BYTES_PER_VALUE: Partial<Record<ColumnType['kind'], number>> = {
   decimal: 16,
 };
 
+/** What an object with no fields counts as, so that a limit on bytes is also a limit on values. */
+export const EMPTY_STRUCT_BYTES = 8;
+
+export function isFixedWidth({ kind }: ColumnType): boolean {
+  return kind === 'boolean' || kind in BYTES_PER_VALUE;
+}
+
 export function childTypes(type: ColumnType): readonly ColumnType[] {
   if ('element' in type) return [type.element];
   return 'fields' in type ? type.fields.map((field) => field.type) : [];
@@ -76,22 +84,49 @@ export function nullCount({ length, validity }: Column): number {
 }
 
 /** The bytes that a column holds before compression. */
-export function rawSize({ validity, values, offsets, children = [] }: Column): number {
+export function rawSize({ length, validity, values, offsets, children = [] }: Column): number {
   const own = (validity?.byteLength ?? 0) + (values?.byteLength ?? 0) + (offsets?.byteLength ?? 0);
+  if (!values && children.length === 0) return own + length * EMPTY_STRUCT_BYTES;
   return children.reduce((sum, child) => sum + rawSize(child), own);
 }
 
-/** Whether every buffer is as long as the rows need. Native code trusts this, so it is tested on all that is read. */
+/**
+ * Whether every buffer is as long as the rows need, text is UTF-8 and maps have all their keys.
+ * Native code trusts this, so it is tested on all that is read.
+ */
 export function isWellFormed(column: Column, type: ColumnType, length: number): boolean {
   const { validity, values, offsets, children = [] } = column;
   if (column.length !== length || (validity && validity.length * 8 < length)) return false;
   if ('fields' in type) return type.fields.every((field, index) => isWellFormed(children[index]!, field.type, length));
-  const width = type.kind === 'boolean' ? 1 / 8 : BYTES_PER_VALUE[type.kind];
-  if (width !== undefined) return values !== undefined && values.length >= length * width;
+  if (isFixedWidth(type)) {
+    if (!values || values.length < length * (BYTES_PER_VALUE[type.kind] ?? 1 / 8)) return false;
+    return type.kind !== 'decimal' || fitsDigits(viewOf(Int32Array, values), length, type.precision);
+  }
   if (!offsets || offsets.length <= length || offsets[0] !== 0) return false;
   for (let row = 0; row < length; row++) if (offsets[row]! > offsets[row + 1]!) return false;
   const end = offsets[length]!;
-  return 'element' in type
-    ? isWellFormed(children[0]!, type.element, end)
-    : values !== undefined && values.length >= end;
+  if ('element' in type) {
+    const elements = children[0]!;
+    if (!isWellFormed(elements, type.element, end)) return false;
+    return type.kind === 'list' || nullCount(elements) + nullCount(elements.children![0]!) === 0;
+  }
+  if (!values || values.length < end) return false;
+  return type.kind === 'binary' || isText(values.subarray(0, end), offsets, length);
+}
+
+function isText(bytes: Uint8Array, offsets: Int32Array, length: number): boolean {
+  if (isAscii(bytes)) return true;
+  for (let row = 0; row < length; row++) if ((bytes[offsets[row]!] ?? 0) >> 6 === 0b10) return false; // inside a character
+  return isUtf8(bytes);
+}
+
+/** Floating point is close enough: the aim is that no decimal overflows the integer that SQL keeps it in. */
+function fitsDigits(words: Int32Array, length: number, precision: number): boolean {
+  const most = 10 ** precision * (1 + 1e-12);
+  for (let row = 0; row < length; row++) {
+    let value = words[4 * row + 3]!;
+    for (let word = 2; word >= 0; word--) value = value * 2 ** 32 + (words[4 * row + word]! >>> 0);
+    if (Math.abs(value) > most) return false;
+  }
+  return true;
 }

@@ -5,7 +5,7 @@
 import { join } from 'node:path';
 import { DreyError } from '../../core/errors.ts';
 import { damaged } from '../../formats/drey/damage.ts';
-import { decodeManifest, encodeManifest, type Manifest } from '../../formats/drey/manifest.ts';
+import { decodeManifest, encodeManifest, type Manifest, readManifestFile } from '../../formats/drey/manifest.ts';
 import { CHUNKS_FOLDER, checkpointFile, checkpointNumbers } from '../../formats/drey/names.ts';
 import { type Storage, writeFile } from '../../formats/storage.ts';
 import { firstCheckpointOf } from './chunk-files.ts';
@@ -49,7 +49,7 @@ export class JobFolder {
   }
 
   manifestOf(checkpoint: number): Manifest {
-    return decodeManifest(this.storage.read(this.pathOf(checkpoint)), this.pathOf(checkpoint));
+    return decodeManifest(readManifestFile(this.storage, this.pathOf(checkpoint)), this.pathOf(checkpoint));
   }
 
   /** Makes durable what a run that was killed may not have, since the next will act on it, and removes its litter. */

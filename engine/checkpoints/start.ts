@@ -3,7 +3,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { basename, resolve } from 'node:path';
 import { DreyError } from '../../core/errors.ts';
 import { formatTime } from '../../core/time.ts';
-import { decodeManifest, type Manifest } from '../../formats/drey/manifest.ts';
+import { decodeManifest, type Manifest, readManifestFile } from '../../formats/drey/manifest.ts';
 import { findManifest } from '../../formats/drey/names.ts';
 import { chunksIn, type JobFolder, type RunRecord } from './job-folder.ts';
 
@@ -122,7 +122,7 @@ async function originOf(
 ): Promise<RunRecord['origin']> {
   try {
     const manifestPath = await findManifest(storage, from);
-    const bytes = storage.read(manifestPath);
+    const bytes = readManifestFile(storage, manifestPath);
     if (!decodeManifest(bytes, manifestPath).commitOnly) {
       return { path: resolve(from), digest: createHash('sha256').update(bytes).digest('hex') };
     }

@@ -20,6 +20,9 @@ import { ValueStore } from './value-store.ts';
 import { WindowListStore } from './window-list-store.ts';
 import { WindowFoldStore } from './window-store.ts';
 
+/** A restore makes room for no more before it has read them, since a manifest can claim any number. */
+const MOST_KEYS_ON_TRUST = 1 << 23;
+
 function storeFor(state: State, scope: Scope): KeyedStore {
   if (state.windowed)
     return state.kind === 'list' ? new WindowListStore(state, scope) : new WindowFoldStore(state, scope);
@@ -141,7 +144,8 @@ export class KeyedBackend implements SlotOwner {
   *restore(states: ReadonlyMap<string, readonly Chunk[]>): Generator<void> {
     const chunksOf = (store: KeyedStore) => states.get(store.info.name) ?? [];
     const singles = this.stores.filter((store) => store instanceof ValueStore && !this.cache);
-    this.table.reserve(Math.max(0, ...singles.map((store) => total(chunksOf(store), 'rows'))));
+    const promised = Math.max(0, ...singles.map((store) => total(chunksOf(store), 'rows')));
+    this.table.reserve(Math.min(promised, MOST_KEYS_ON_TRUST));
     // In order of key group, so that a key's states arrive close together, before a cache lets it go.
     const chunks = this.stores.flatMap((store) => chunksOf(store).map((chunk) => ({ store, chunk })));
     chunks.sort((a, b) => (a.chunk.keyGroups?.min ?? 0) - (b.chunk.keyGroups?.min ?? 0));

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import type { ColumnField } from '../../core/columns/column.ts';
-import { DreyError, messageOf } from '../../core/errors.ts';
+import { DreyError } from '../../core/errors.ts';
 import { withoutDeadRows } from '../../core/savepoint/chunks.ts';
 import type { Chunk } from '../../core/savepoint/model.ts';
 import type { Storage } from '../storage.ts';
 import { checkBytes, deadRowsOf, decodeChunk, type EncodedChunk } from './chunk.ts';
-import { damaged } from './damage.ts';
+import { damaged, problemOf } from './damage.ts';
 import type { ChunkEntry } from './manifest.ts';
 import type { Zstd } from './zstd.ts';
 
@@ -28,14 +28,15 @@ export function openChunk(storage: Storage, folder: string, entry: ChunkEntry, t
     try {
       return read();
     } catch (error) {
-      if (error instanceof DreyError && error.code === 'IO_FAILED') throw error;
-      const problem = error instanceof DreyError ? 'the file is missing' : messageOf(error);
+      if (error instanceof DreyError && error.code !== 'NOT_FOUND') throw error;
+      const problem = error instanceof DreyError ? 'the file is missing' : problemOf(error);
       throw damaged(`Chunk ${file} of "${table.name}"`, problem, error);
     }
   };
-  const whole = { ...entry, read: () => naming(() => decodeChunk(storage.read(file), entry, table.fields, zstd)) };
+  const readFile = () => storage.read(file, { mostBytes: entry.storedBytes, within: folder });
+  const whole = { ...entry, read: () => naming(() => decodeChunk(readFile(), entry, table.fields, zstd)) };
   if (!entry.deadRows) {
-    stored.set(whole, () => ({ bytes: naming(() => checkBytes(storage.read(file), entry)), entry }));
+    stored.set(whole, () => ({ bytes: naming(() => checkBytes(readFile(), entry)), entry }));
     return whole;
   }
   const read = () =>

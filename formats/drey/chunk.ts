@@ -1,24 +1,23 @@
 // A chunk is a standard Arrow IPC file of one record batch, with each buffer compressed by zstd.
 import { crc32 } from 'node:zlib';
-import { CompressionType, setCompressionCodec, tableFromIPC, tableToIPC } from '@uwdata/flechette';
-import { fromArrowTable, toArrowTable } from '../../core/columns/arrow.ts';
-import { type Batch, type ColumnField, isWellFormed, nullCount } from '../../core/columns/column.ts';
+import { CompressionType, setCompressionCodec, tableToIPC } from '@uwdata/flechette';
+import { toArrowTable } from '../../core/columns/arrow.ts';
+import {
+  type Batch,
+  type Column,
+  type ColumnField,
+  isWellFormed,
+  nullCount,
+  viewOf,
+} from '../../core/columns/column.ts';
+import { DreyError } from '../../core/errors.ts';
 import { chunkOf, type DeadRows } from '../../core/savepoint/chunks.ts';
+import type { Range } from '../../core/savepoint/model.ts';
+import { readArrowFile } from './arrow-file.ts';
 import { demand } from './damage.ts';
+import { MAX_CHUNK_BYTES } from './limits.ts';
 import type { ChunkEntry } from './manifest.ts';
 import type { Zstd } from './zstd.ts';
-
-/** The library has one codec for the process. Setting it for each chunk lets it refuse to expand past `budget`. */
-function useCodec(zstd: Zstd, budget = 0): void {
-  setCompressionCodec(CompressionType.ZSTD, {
-    encode: zstd.compress,
-    decode(bytes, size) {
-      budget -= size;
-      demand(size >= 0 && budget >= 0, 'it expands to more than the manifest says');
-      return zstd.decompress(bytes, size);
-    },
-  });
-}
 
 export interface EncodedChunk {
   readonly bytes: Uint8Array;
@@ -27,8 +26,13 @@ export interface EncodedChunk {
 
 export function encodeChunk(batch: Batch, fields: readonly ColumnField[], zstd: Zstd): EncodedChunk {
   const { rows, rawBytes, keyGroups, stamps } = chunkOf(batch);
-  useCodec(zstd);
+  setCompressionCodec(CompressionType.ZSTD, { encode: zstd.compress, decode: zstd.decompress });
   const bytes = tableToIPC(toArrowTable(batch, fields), { format: 'file', codec: CompressionType.ZSTD })!;
+  if (Math.max(rawBytes, bytes.length) > MAX_CHUNK_BYTES) {
+    throw new DreyError('BAD_VALUE', `A chunk of ${rows} rows of state has ${rawBytes} bytes, and may have 1 GiB.`, {
+      hint: 'Keep a large collection in list or map state, where each element is a row.',
+    });
+  }
   return { bytes, entry: { rows, rawBytes, keyGroups, stamps, storedBytes: bytes.length, crc32: crc32(bytes) } };
 }
 
@@ -47,11 +51,19 @@ export function deadRowsOf({ rows, deadRows: count, deadBits }: ChunkEntry, zstd
 /** Throws an error that says what is wrong with a chunk that is not what its entry promises. */
 export function decodeChunk(bytes: Uint8Array, entry: ChunkEntry, fields: readonly ColumnField[], zstd: Zstd): Batch {
   checkBytes(bytes, entry);
-  useCodec(zstd, entry.rawBytes);
-  const batch = fromArrowTable(tableFromIPC(bytes), fields);
-  demand(batch, 'its columns are not those in the manifest');
-  for (const { name, type } of fields) {
-    demand(isWellFormed(batch.columns[name]!, type, entry.rows), `column "${name}" does not hold ${entry.rows} rows`);
+  const { rows, rawBytes, keyGroups } = entry;
+  const read = readArrowFile(bytes, fields, rawBytes, zstd);
+  for (const [index, { name, type }] of fields.entries()) {
+    demand(isWellFormed(read[index]!, type, rows), `column "${name}" does not hold ${rows} rows of its type`);
   }
-  return batch;
+  const columns = Object.fromEntries(fields.map(({ name }, index) => [name, read[index]!]));
+  // A restore hands chunks to subtasks by this range, and would lose a row outside it.
+  demand(!keyGroups || isWithin(columns.key_group!, keyGroups), 'its key groups are not those in the manifest');
+  return { length: rows, columns };
+}
+
+function isWithin({ length, values }: Column, { min, max }: Range): boolean {
+  const numbers = viewOf(Int32Array, values!);
+  for (let row = 0; row < length; row++) if (numbers[row]! < min || numbers[row]! > max) return false;
+  return true;
 }

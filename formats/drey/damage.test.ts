@@ -3,6 +3,8 @@ import { constants } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from '../../cli/drey.fixture.ts';
+import { columnCodec } from '../../core/columns/codec.ts';
+import { textsToColumn } from '../../core/columns/text.ts';
 import { io } from '../../core/errors.ts';
 import { queryOnce, rowsOf, visitKeys } from '../../core/savepoint/jobs.fixture.ts';
 import { failureOf, scratch } from '../../core/scratch.fixture.ts';
@@ -41,6 +43,7 @@ test.each([
   ['it has 100 bytes instead of', CHUNK, (bytes) => bytes.subarray(0, 100)],
   ['the file is missing', CHUNK, () => undefined],
   ['does not hold 9 rows', 'manifest.pb', edit((_, state) => (state.chunks[0].rows = 9))],
+  ['its key groups are not', 'manifest.pb', edit((_, state) => (state.chunks[0].keyGroups.max = 115))],
   ['its columns are not those', 'manifest.pb', edit((operator) => (operator.keyType = { kind: 'int32' }))],
 ])('a damaged chunk is named by every reader: %s', async (problem, file, change) => {
   const at = altered(file, change);
@@ -73,6 +76,18 @@ test.each([
   const error = await failureOf(() => openSavepoint(at('sp')));
   expect(error).toMatchObject({ code, message: expect.stringContaining(problem) });
   expect(error.message).toContain(at('sp'));
+});
+
+test('timers restore whatever type of value the manifest gives them', async () => {
+  const retype = ({ states }) => (states.find(({ kind }) => kind === 'timers').valueType = { kind: 'int32' });
+  const at = altered('manifest.pb', edit(retype));
+  await runJob(job, { from: at('sp'), savepoint: at('next'), onNotice() {} });
+  expect(await rowsOf(at('next'), 'users._timers')).toHaveLength(5);
+});
+
+test('stored JSON that does not parse is reported as damage', async () => {
+  const error = await failureOf(() => columnCodec({ kind: 'json' }).decode(textsToColumn(['{"$bigint":"x"}'])));
+  expect(error).toMatchObject({ code: 'DAMAGED_SAVEPOINT' });
 });
 
 test('names in a manifest are never run as JavaScript or SQL', async () => {

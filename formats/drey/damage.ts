@@ -1,10 +1,14 @@
-import { DreyError } from '../../core/errors.ts';
+import { DreyError, messageOf } from '../../core/errors.ts';
 
 /** What a check found wrong with the bytes, as opposed to what a library tripped over. */
 export class Refusal extends Error {}
 
 export function demand(condition: unknown, otherwise: string): asserts condition {
   if (!condition) throw new Refusal(otherwise);
+}
+
+export function problemOf(error: unknown): string {
+  return error instanceof Refusal ? error.message : `it is cut short or garbled (${messageOf(error)})`;
 }
 
 export function damaged(path: string, problem: string, cause?: unknown): DreyError {

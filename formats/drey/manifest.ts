@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import protobuf from 'protobufjs';
-import { DreyError, messageOf } from '../../core/errors.ts';
+import { DreyError } from '../../core/errors.ts';
 import { MAX_PARALLELISM_LIMIT } from '../../core/keys/key-groups.ts';
 import {
   type Chunk,
@@ -11,8 +11,12 @@ import {
   type OperatorInfo,
   type SavepointInfo,
   type StateInfo,
+  TIMERS,
 } from '../../core/savepoint/model.ts';
-import { damaged, demand, Refusal } from './damage.ts';
+import { MAX_TIME } from '../../core/time.ts';
+import type { Storage } from '../storage.ts';
+import { damaged, demand, problemOf } from './damage.ts';
+import { MAX_CHUNK_BYTES, MAX_MANIFEST_BYTES, MAX_MANIFEST_ENTRIES } from './limits.ts';
 import { fromTypeMessage, type TypeMessage, toTypeMessage } from './type-message.ts';
 
 export const FORMAT_VERSION = 1;
@@ -60,6 +64,27 @@ function decode<Message>(name: string, bytes: Uint8Array): Message {
   return type.toObject(type.decode(bytes), { defaults: true, longs: Number, enums: String }) as Message;
 }
 
+const LENGTH_DELIMITED = 2;
+
+/** How many elements the repeated fields in a message have, at every depth. It builds none of them. */
+function countEntries(type: protobuf.Type, reader: protobuf.Reader, end = reader.len): number {
+  let count = 0;
+  while (reader.pos < end) {
+    const tag = reader.uint32();
+    const field = type.fieldsById[tag >>> 3]?.resolve();
+    if (field?.repeated) count++;
+    if (field?.resolvedType instanceof protobuf.Type && (tag & 7) === LENGTH_DELIMITED) {
+      count += countEntries(field.resolvedType, reader, reader.uint32() + reader.pos);
+    } else {
+      reader.skipType(tag & 7);
+    }
+  }
+  return count;
+}
+
+const hasRoom = (manifest: Uint8Array) =>
+  countEntries(root.lookupType('Manifest'), protobuf.Reader.create(manifest)) <= MAX_MANIFEST_ENTRIES;
+
 const enumName = (kind: string) => kind.toUpperCase().replace('-', '_');
 
 export function encodeManifest(savepoint: Manifest): Uint8Array {
@@ -75,7 +100,15 @@ export function encodeManifest(savepoint: Manifest): Uint8Array {
     })),
   }));
   const manifest = encode('Manifest', { ...savepoint, operators });
-  return encode('ManifestFile', { formatVersion: FORMAT_VERSION, manifest, crc32: crc32(manifest) });
+  const bytes = encode('ManifestFile', { formatVersion: FORMAT_VERSION, manifest, crc32: crc32(manifest) });
+  if (bytes.length <= MAX_MANIFEST_BYTES && hasRoom(manifest)) return bytes;
+  throw new DreyError('INVALID_JOB', `The state of job "${savepoint.job}" has more parts than a manifest can list.`, {
+    hint: 'Give the state a TTL, or divide it among several jobs.',
+  });
+}
+
+export function readManifestFile(storage: Storage, path: string): Buffer {
+  return storage.read(path, { mostBytes: MAX_MANIFEST_BYTES });
 }
 
 export function decodeManifest(bytes: Uint8Array, path: string): Manifest & { formatVersion: number } {
@@ -87,23 +120,26 @@ export function decodeManifest(bytes: Uint8Array, path: string): Manifest & { fo
     }
     demand(formatVersion > 0 && file.manifest.length > 0, 'it is empty or cut short');
     demand(crc32(file.manifest) === file.crc32, 'its checksum does not match');
+    demand(hasRoom(file.manifest), `it has more than ${MAX_MANIFEST_ENTRIES} entries`);
     const manifest = decode<Omit<Manifest, 'operators'> & { operators: OperatorMessage[] }>('Manifest', file.manifest);
     demand(areDistinct(manifest.operators.map(({ uid }) => uid)), 'a uid is repeated');
+    demand(Math.abs(manifest.createdAt) <= MAX_TIME, 'its time is impossible');
+    const files = manifest.operators.flatMap(({ states }) => states.flatMap(({ chunks }) => chunks));
+    demand(areDistinct(files.map(({ file }) => file)), 'it names a file twice');
     return { ...manifest, formatVersion, operators: manifest.operators.map(readOperator) };
   } catch (error) {
     throw error instanceof DreyError ? error : damaged(path, problemOf(error), error);
   }
 }
 
-function problemOf(error: unknown): string {
-  return error instanceof Refusal ? error.message : `it is cut short or garbled (${messageOf(error)})`;
-}
-
 const areDistinct = (names: readonly string[]) => new Set(names).size === names.length;
 
 function readOperator(message: OperatorMessage): OperatorInfo<StateEntry> {
-  const { uid, role, parallelism, maxParallelism, watermark } = message;
-  const states = message.states.map(readState);
+  const { uid, role, parallelism, maxParallelism } = message;
+  const states = message.states.map((state) => readState(state, maxParallelism));
+  // One that trails the earliest time makes no record late, just as none does.
+  const watermark = message.watermark! >= -MAX_TIME ? message.watermark : undefined;
+  demand(watermark === undefined || watermark <= MAX_TIME, `operator "${uid}" has an impossible watermark`);
   demand(
     parallelism >= 1 && parallelism <= maxParallelism && maxParallelism <= MAX_PARALLELISM_LIMIT,
     `operator "${uid}" has an impossible parallelism`,
@@ -113,18 +149,18 @@ function readOperator(message: OperatorMessage): OperatorInfo<StateEntry> {
   return { uid, role, parallelism, maxParallelism, watermark, keyType, states };
 }
 
-function readState({ name, windowed, windows, version, ttl, chunks, ...message }: StateMessage): StateEntry {
+function readState(message: StateMessage, groups: number): StateEntry {
+  const { name, windowed, windows, version, ttl, chunks } = message;
   const kind = [...KEYED_KINDS, ...OPERATOR_KINDS].find((candidate) => enumName(candidate) === message.kind);
   demand(kind, `state "${name}" is of an unknown kind`);
-  for (const { file } of chunks)
-    demand(/^(chunks\/)?\w[\w.-]*$/.test(file), `state "${name}" names a file outside its folder`);
+  demand(!ttl || (kind !== 'timers' && ttl.after <= MAX_TIME), `state "${name}" has an impossible TTL`);
   return {
     name,
     kind,
     windowed,
     windows,
     version,
-    valueType: fromTypeMessage(message.valueType),
+    valueType: kind === 'timers' ? TIMERS.valueType : fromTypeMessage(message.valueType),
     mapKeyType: kind === 'map' || kind === 'broadcast' ? fromTypeMessage(message.mapKeyType) : undefined,
     ttl: ttl
       ? {
@@ -134,10 +170,23 @@ function readState({ name, windowed, windows, version, ttl, chunks, ...message }
           returnExpired: ttl.returnExpired,
         }
       : undefined,
-    chunks: chunks.map((chunk) => ({
-      ...chunk,
-      keyGroups: chunk.keyGroups ?? undefined,
-      stamps: chunk.stamps ?? undefined,
-    })),
+    chunks: chunks.map((chunk) => readChunk(chunk, name, isKeyed({ kind }) ? groups : undefined)),
   };
+}
+
+/** `groups` is undefined where the state is not keyed. */
+function readChunk(chunk: ChunkEntry, state: string, groups: number | undefined): ChunkEntry {
+  const { file, rows, deadRows = 0, rawBytes, storedBytes } = chunk;
+  demand(/^(chunks\/)?\w[\w.-]*$/.test(file), `state "${state}" names a file outside its folder`);
+  // Each row has a key group or a subtask, of four bytes.
+  demand(
+    deadRows <= rows && 4 * rows <= rawBytes && Math.max(rawBytes, storedBytes) <= MAX_CHUNK_BYTES,
+    `state "${state}" has a chunk of impossible size`,
+  );
+  const keyGroups = groups === undefined ? undefined : (chunk.keyGroups ?? { min: 0, max: groups - 1 });
+  demand(
+    !keyGroups || rows === 0 || (0 <= keyGroups.min && keyGroups.min <= keyGroups.max && keyGroups.max < groups!),
+    `state "${state}" has impossible key groups`,
+  );
+  return { ...chunk, keyGroups, stamps: chunk.stamps ?? undefined };
 }

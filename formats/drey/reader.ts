@@ -3,12 +3,12 @@ import type { SavedContents } from '../../core/savepoint/model.ts';
 import { columnFields, storedFields } from '../../core/savepoint/tables.ts';
 import type { Storage } from '../storage.ts';
 import { openChunk } from './chunk-file.ts';
-import { decodeManifest } from './manifest.ts';
+import { decodeManifest, readManifestFile } from './manifest.ts';
 import { loadZstd } from './zstd.ts';
 
 /** Reads the manifest. Chunks are read, and checked, only when asked for. */
 export async function readDreySavepoint(storage: Storage, manifestPath: string): Promise<SavedContents> {
-  const manifest = decodeManifest(storage.read(manifestPath), manifestPath);
+  const manifest = decodeManifest(readManifestFile(storage, manifestPath), manifestPath);
   const zstd = await loadZstd();
   const operators = manifest.operators.map((operator) => ({
     ...operator,

@@ -1,12 +1,33 @@
+import { bytesOf } from '../../core/columns/column.ts';
+import { demand } from './damage.ts';
+
 export interface Zstd {
   readonly isNative: boolean;
   compress(bytes: Uint8Array): Uint8Array;
-  /** `size` is how many bytes the result should have. */
+  /** Throws unless the result has `size` bytes, and never allocates more. */
   decompress(bytes: Uint8Array, size: number): Uint8Array;
 }
 
 /** Higher levels are slower, and make columns no smaller. */
 const LEVEL = 1;
+
+/** The size that a frame's header promises (RFC 8878, section 3.1.1.1), or undefined. */
+function promisedSize(frame: Buffer): number | undefined {
+  if (frame.length < 6 || frame.readUInt32LE(0) !== 0xfd2fb528) return undefined;
+  const flags = frame[4]!;
+  const isOneSegment = (flags >> 5) & 1;
+  const width = [isOneSegment, 2, 4, 0][flags >> 6]!; // 8 bytes are for sizes beyond any chunk's
+  const at = 6 - isOneSegment + [0, 1, 2, 4][flags & 3]!;
+  return width > 0 && at + width <= frame.length ? frame.readUIntLE(at, width) + (width === 2 ? 256 : 0) : undefined;
+}
+
+function checked(decompress: Zstd['decompress']): Zstd['decompress'] {
+  return (bytes, size) => {
+    const result = promisedSize(bytesOf(bytes)) === size ? decompress(bytes, size) : undefined;
+    demand(result?.length === size, `a compressed part does not hold ${size} bytes`);
+    return result;
+  };
+}
 
 export async function nativeZstd(): Promise<Zstd> {
   const { default: binding } = await import('zstd-napi/binding.js');
@@ -17,10 +38,10 @@ export async function nativeZstd(): Promise<Zstd> {
       const out = Buffer.allocUnsafeSlow(binding.compressBound(bytes.length));
       return out.subarray(0, compressor.compress(out, bytes, LEVEL));
     },
-    decompress(bytes, size) {
+    decompress: checked((bytes, size) => {
       const out = Buffer.allocUnsafeSlow(size);
       return out.subarray(0, decompressor.decompress(out, bytes));
-    },
+    }),
   };
 }
 
@@ -33,7 +54,7 @@ export async function portableZstd(): Promise<Zstd> {
   return {
     isNative: false,
     compress: (bytes) => wasm.compress(bytes, LEVEL),
-    decompress: (bytes) => wasm.decompress(bytes),
+    decompress: checked((bytes) => wasm.decompress(bytes)),
   };
 }
 

@@ -29,7 +29,8 @@ export async function list(options: ControlOptions & { json?: boolean }): Promis
     const { lastCheckpoint: last } = job;
     const figures = 'pid' in job ? [formatCount(job.recordsRead), formatCount(job.recordsPerSecond)] : ['', ''];
     const watermark = 'pid' in job && job.watermark !== undefined ? new Date(job.watermark).toJSON() : '';
-    return [job.job, job.state, ...figures, watermark, last ? `${last.number}, ${ago(last.takenAt)}` : 'none'];
+    const checkpoint = last ? `${last.number}, ${ago(last.takenAt)}` : 'pid' in job ? 'none' : '';
+    return [job.job, job.state, ...figures, watermark, checkpoint];
   });
   const table = new TableLayout(COLUMNS, rows);
   const notes = jobs.map((job) => `${harmless(`${job.job}: ${job.summary}`)}\n`);

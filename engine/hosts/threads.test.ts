@@ -1,8 +1,11 @@
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { rmSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { expect, test } from 'vitest';
-import { ROOT } from '../../cli/drey.fixture.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { DREY, ROOT } from '../../cli/drey.fixture.ts';
 import { expectFailure, jobWith, project } from '../../cli/run.fixture.ts';
 
 /** Runs `code` on worker 1 alone, in the first attempt. */
@@ -46,4 +49,16 @@ test('a program that Node was given as text can run a job file', () => {
   const program = `import { runJob } from '${pathToFileURL(join(ROOT, 'dist/index.js'))}'; await runJob('job.ts');`;
   const ending = spawnSync(process.execPath, ['--input-type=module', '-e', program], { cwd: at(), encoding: 'utf8' });
   expect(ending).toMatchObject({ stdout: '0\n1\n2\n', stderr: '', status: 0 });
+});
+
+test('Ctrl-C while the job is being bundled stops it in good order', async () => {
+  const { at } = project(`import './slow.json';\n${jobWith(".sink('none', { write() {} })", Infinity)}`);
+  spawnSync('mkfifo', [at('slow.json')]);
+  const child = spawn(process.execPath, [DREY, 'run', 'job.ts'], { cwd: at(), detached: true, stdio: 'ignore' });
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const pipe = await open(at('slow.json'), 'w'); // once the bundler is reading it
+  rmSync(at('slow.json'));
+  writeFileSync(at('slow.json'), '1');
+  process.kill(-child.pid, 'SIGINT');
+  expect(await once(child, 'exit').finally(() => pipe.close())).toEqual([0, null]);
 });

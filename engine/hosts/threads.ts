@@ -8,7 +8,7 @@ import { connect, type ThreadCalls, type ThreadData, type ThreadEvents } from '.
 /** For a job in a file. Each worker is a thread that loads it, and none of the job's code runs on this one. */
 export function threads(path: string, memoryLimit: number): Host<MessagePort> {
   let bundling: ReturnType<typeof bundleJob> | undefined; // once, so that a restart never picks up changed code
-  const bundle = () => (bundling ??= bundleJob(path));
+  const bundle = () => (bundling ??= bundleThroughSignal(path));
   return {
     digest: async () => (await bundle()).digest,
     hire: (index, events) => hire(index, path, memoryLimit, async () => (await bundle()).code, events),
@@ -17,6 +17,17 @@ export function threads(path: string, memoryLimit: number): Host<MessagePort> {
       return [port1, port2];
     },
   };
+}
+
+/** Ctrl-C reaches the bundler's process too, and ends it. The job must still load, to stop in good order. */
+async function bundleThroughSignal(path: string): ReturnType<typeof bundleJob> {
+  try {
+    return await bundleJob(path);
+  } catch (error) {
+    if (!/The service (was stopped|is no longer running)/.test(messageOf(error))) throw error;
+    await (await import('esbuild')).stop();
+    return bundleJob(path);
+  }
 }
 
 function hire(

@@ -7,7 +7,6 @@ export {
   aggregatingState,
   broadcastState,
   listState,
-  type Migrator,
   mapState,
   migrator,
   operatorListState,
@@ -20,6 +19,7 @@ export {
 } from './core/state/descriptors.ts';
 export type { Aggregation, ReduceFunction } from './core/state/fold.ts';
 export type * from './core/state/handles.ts';
+export { DROP, type Migrator } from './core/state/migrator.ts';
 export type { TtlOptions } from './core/state/ttl.ts';
 export type { Duration } from './core/time.ts';
 export type * from './engine/api/async.ts';

@@ -1,7 +1,9 @@
 // The entry point "drey/toolkit": saved state as data.
 export { DreyError, type ErrorCode } from './core/errors.ts';
 export type { StateKind } from './core/savepoint/model.ts';
-export type { RowSchemas, Savepoint, StateRow } from './core/savepoint/savepoint.ts';
+export type { Finding, Problem } from './core/savepoint/restore-plan.ts';
+export type { OpenOptions, RowSchemas, Savepoint, StateRow } from './core/savepoint/savepoint.ts';
+export type { FailedRow } from './core/savepoint/state-plan.ts';
 export type { OperatorSummary, SavepointSummary, StateSummary } from './core/savepoint/summary.ts';
 export type {
   QueryOptions,
@@ -11,4 +13,23 @@ export type {
   SqlParameters,
   SqlValue,
 } from './core/sql/session.ts';
+export type { BootstrapOptions, RowSource } from './core/tools/bootstrap.ts';
+export type { CheckOptions, CheckReport } from './core/tools/check.ts';
+export type { CompactOptions } from './core/tools/compact.ts';
+export type { Change, DiffOptions, DiffReport, StateDiff } from './core/tools/diff.ts';
+export type { EditOptions, Edits } from './core/tools/edit.ts';
+export type { Estimate, EstimateOptions } from './core/tools/estimate.ts';
+export type { FoundRow, Receipt } from './core/tools/find.ts';
+export type { Footprint } from './core/tools/footprint.ts';
+export type { MigrateOptions, MigrationLog, Sample } from './core/tools/migrate.ts';
+export type { RowChange } from './core/tools/row-diff.ts';
+export type { OperatorSize, Projection, SizeOptions, SizeReport, StateSize } from './core/tools/size.ts';
+export type { ToolOptions, ToolProgress } from './core/tools/task.ts';
+export type { Time } from './core/tools/time-options.ts';
+export type { VerifyReport } from './core/tools/verify.ts';
+export { bootstrap, check, estimate, type JobOption, migrate } from './engine/tools.ts';
+export { type ExportedFile, type ExportOptions, exportSavepoint } from './formats/export.ts';
+export type { SavepointLike } from './formats/open.ts';
 export { openSavepoint } from './formats/open.ts';
+export type { WriteOptions, WriteReport } from './formats/publish.ts';
+export { compact, diff, edit, find, size, verify } from './formats/tools.ts';

@@ -2,12 +2,13 @@ import type { OperatorSummary, StateSummary } from '../core/savepoint/summary.ts
 import { describeTtl } from '../core/state/ttl.ts';
 import { counted, formatBytes } from '../core/units.ts';
 import { openSavepoint } from '../formats/open.ts';
-import { harmless, harmlessLines, print, styled } from './terminal.ts';
+import { printJson } from './report.ts';
+import { harmless, print, styled } from './terminal.ts';
 
 export async function inspect(path: string, { json }: { json?: boolean }): Promise<void> {
   const summary = (await openSavepoint(path)).inspect();
   if (json) {
-    await print(`${harmlessLines(JSON.stringify(summary, undefined, 2))}\n`);
+    await printJson(summary);
     return;
   }
   const { job, createdAt, drained, rows, storedBytes, format, formatVersion, operators } = summary;

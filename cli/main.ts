@@ -1,25 +1,11 @@
 #!/usr/bin/env node
-// Each command loads what it needs only when it runs, so that the others, and --help, start at once.
 import { createRequire } from 'node:module';
-import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { Command, CommanderError } from 'commander';
+import { EXIT } from './commands/options.ts';
+import { addReadingCommands } from './commands/reading.ts';
+import { addRunningCommands } from './commands/running.ts';
+import { addWritingCommands } from './commands/writing.ts';
 import { reportError } from './terminal.ts';
-
-const EXIT = { done: 0, failed: 1, wrongUsage: 2 };
-
-function addParam(text: string, params: Record<string, string> = {}): Record<string, string> {
-  const at = text.indexOf('=');
-  if (at < 1) throw new InvalidArgumentError('Write it as NAME=VALUE.');
-  return { ...params, [text.slice(0, at)]: text.slice(at + 1) };
-}
-
-/** An unset shell variable would otherwise name the current folder. */
-function folder(path: string): string {
-  if (path === '') throw new InvalidArgumentError('Name a folder.');
-  return path;
-}
-
-const collect = (value: string, values: string[] = []) => [...values, value];
-const example = (...lines: string[]) => `\nExample:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 
 const program = new Command('drey')
   .description('Run stateful stream jobs, and treat their saved state as data.')
@@ -27,140 +13,10 @@ const program = new Command('drey')
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride();
 
-/** A bare number is one, as it is in a job. Other text is checked where it is used. */
-const numberOrText = (text: string) => (/^(\d+|Infinity)$/.test(text) ? Number(text) : text);
-const checkpointDir = () =>
-  new Option(
-    '--checkpoint-dir <folder>',
-    'where each job has its folder (default: $DREY_CHECKPOINT_DIR or .drey)',
-  ).argParser(folder);
-
-program
-  .command('run')
-  .description('run a job until its input ends or it is stopped, resuming if it was cut off')
-  .argument('<job>', 'a TypeScript or JavaScript file that exports a job')
-  .option('--param <name=value>', 'give the job a parameter (repeatable)', addParam)
-  .option('--parallelism <n|auto>', "the number of threads (default: the job's own, or 1)", numberOrText)
-  .addOption(
-    new Option('--log-level <level>', 'the least that is logged (default: info)').choices([
-      'debug',
-      'info',
-      'warn',
-      'error',
-    ]),
-  )
-  .option('--metrics <file>', 'append all metrics as NDJSON, every ten seconds and at the end', folder)
-  .optionsGroup('Starting:')
-  .option('--from <savepoint>', "begin from saved state; that run's own checkpoints outrank it", folder)
-  .addOption(
-    new Option('--resume', 'go on from the last checkpoint even though code or parameters have changed').conflicts(
-      'fresh',
-    ),
-  )
-  .option('--fresh', 'begin anew, leaving the last checkpoint behind')
-  .option('--drop <uid[.state]>', 'with --from or --resume: leave this saved state behind (repeatable)', collect)
-  .option('--allow-drained', 'with --from: accept a savepoint that was drained')
-  .option('--rewind-output', 'with --from or --resume: remove output that is later than the state')
-  .optionsGroup('Ending:')
-  .option('--savepoint <folder>', 'save the state at the end or on Ctrl-C, leaving timers open', folder)
-  .option('--drain', 'fire all event-time timers first, even with --savepoint or on Ctrl-C')
-  .optionsGroup('Checkpoints and restarts:')
-  .addOption(checkpointDir())
-  .option('--checkpoint-interval <time>', 'from the start of one to the next (default: 10s)', numberOrText)
-  .option('--checkpoint-pause <time>', 'the least between two (default: a tenth of the interval)', numberOrText)
-  .option('--checkpoint-timeout <time>', 'after this a worker counts as hung (default: 10m)', numberOrText)
-  .option('--retain <n>', 'how many checkpoints are kept (default: 3)', numberOrText)
-  .option('--restarts <n>', 'in a row, after failures (default: 5 once there is a checkpoint)', numberOrText)
-  .option('--restart-delay <time>', 'before the first; it doubles, up to 1m (default: 1s)', numberOrText)
-  .optionsGroup('Memory:')
-  .addOption(
-    new Option('--backend <name>', 'keyed state in memory, or on disk behind a cache (default: heap)').choices([
-      'heap',
-      'level',
-    ]),
-  )
-  .option('--cache-size <size>', 'with level: the cache, for all threads (default: 384MB)', numberOrText)
-  .option('--write-buffer-size <size>', "with level: each keyed subtask's buffer (default: 16MB)", numberOrText)
-  .option('--memory-limit <size>', "with heap: fail at this size (default: 90% of the machine's)", numberOrText)
-  .addHelpText(
-    'after',
-    example(
-      'drey run job.ts --param input=monday.csv --savepoint monday',
-      'drey run job.ts --param input=tuesday.csv --from monday --savepoint tuesday',
-      'drey run job.ts --resume --parallelism auto',
-    ),
-  )
-  .action(async (job, options, command) => {
-    if (
-      options.from === undefined &&
-      (options.allowDrained || (!options.resume && (options.drop || options.rewindOutput)))
-    ) {
-      command.error(
-        'error: --allow-drained applies only with --from, and --drop and --rewind-output with --from or --resume',
-      );
-    }
-    const { settingsOf } = await import('../engine/run/options.ts');
-    try {
-      settingsOf(options);
-    } catch (error) {
-      reportError(error);
-      throw new CommanderError(EXIT.wrongUsage, 'drey.invalidOption', '');
-    }
-    await (await import('./run.ts')).run(job, options);
-  });
-
-program
-  .command('list')
-  .description('list the jobs that are running or can be resumed')
-  .option('--json', 'print JSON')
-  .addOption(checkpointDir())
-  .action(async (options) => (await import('./control.ts')).list(options));
-
-program
-  .command('savepoint')
-  .description("save a running job's state while it goes on")
-  .argument('<name>', "the job's name")
-  .argument('<folder>', 'a new folder', folder)
-  .addOption(checkpointDir())
-  .action(async (name, path, options) => (await import('./control.ts')).savepoint(name, path, options));
-
-program
-  .command('stop')
-  .description('stop a running job after a last checkpoint')
-  .argument('<name>', "the job's name")
-  .option('--savepoint <folder>', 'also save its state there', folder)
-  .option('--drain', 'fire all event-time timers and windows first, and leave nothing to resume')
-  .addOption(checkpointDir())
-  .action(async (name, options) => (await import('./control.ts')).stop(name, options));
-
-program
-  .command('inspect')
-  .description('list the operators and states in a savepoint')
-  .argument('<savepoint>')
-  .option('--json', 'print JSON')
-  .addHelpText('after', example('drey inspect monday'))
-  .action(async (path, options) => (await import('./inspect.ts')).inspect(path, options));
-
-program
-  .command('sql')
-  .description('query a savepoint: each operator is a schema, and each state a table')
-  .argument('<savepoint>')
-  .argument('[query]', 'without it, the query is read from standard input')
-  .addOption(
-    new Option('--format <format>', 'how to print the rows')
-      .choices(['table', 'csv', 'json', 'ndjson'])
-      .default('table'),
-  )
-  .option('--allow-files', 'let the query read and write local files')
-  .option('--memory-limit <size>', 'what a sort, join or grouping may use before it spills to disk')
-  .addHelpText(
-    'after',
-    example('drey sql monday "SELECT key, value.spent FROM customers.totals ORDER BY 2 DESC LIMIT 10"'),
-  )
-  .action(async (path, query, options, command) => {
-    if (query === undefined && process.stdin.isTTY) command.error("error: missing argument 'query'");
-    await (await import('./sql.ts')).sql(path, query, options);
-  });
+addRunningCommands(program);
+addReadingCommands(program);
+addWritingCommands(program);
+program.commandsGroup('More:').helpCommand(true);
 
 try {
   await program.parseAsync();

@@ -4,14 +4,21 @@ import { formatCount } from '../core/units.ts';
 import { openSavepoint } from '../formats/open.ts';
 import { ProgressLine } from './progress.ts';
 import { ROW_FORMATS } from './row-formats.ts';
-import { interruptible, print } from './terminal.ts';
+import { harmlessLines, interruptible, print } from './terminal.ts';
+
+/** A terminal is shown control characters; another program gets the data as it is. A table has none. */
+const forOutput = (text: string, format: string) =>
+  process.stdout.isTTY && format !== 'table' ? harmlessLines(text) : text;
 
 export async function sql(
   path: string,
   query: string | undefined,
-  options: SqlOptions & { format: keyof typeof ROW_FORMATS },
+  { attach = {}, ...options }: SqlOptions & { format: keyof typeof ROW_FORMATS; attach?: Record<string, string> },
 ): Promise<void> {
-  const savepoint = await openSavepoint(path, options);
+  const others = await Promise.all(
+    Object.entries(attach).map(async ([name, other]) => [name, await openSavepoint(other)]),
+  );
+  const savepoint = await openSavepoint(path, { ...options, attach: Object.fromEntries(others) });
   const statement = query ?? (await text(process.stdin));
   const line = new ProgressLine();
   const onProgress = (read: number, total: number) =>
@@ -22,10 +29,10 @@ export async function sql(
       const format = ROW_FORMATS[options.format](columns);
       for await (const batch of batches) {
         line.clear();
-        if (!(await print(format.rows(batch)))) return;
+        if (!(await print(forOutput(format.rows(batch), options.format)))) return;
       }
       line.clear();
-      await print(format.end());
+      await print(forOutput(format.end(), options.format));
     });
   } finally {
     line.clear();

@@ -13,3 +13,6 @@ export function toBytes(size: Size, what: string): number {
     hint: "Write bytes, or a number and a unit, such as '64MB' or '2GB'.",
   });
 }
+
+/** Of the level backend. */
+export const DEFAULT_CACHE_BYTES = 384 << 20;

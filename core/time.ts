@@ -27,6 +27,15 @@ export function formatDuration(millis: number): string {
   return `${millis / size}${unit}`;
 }
 
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/i;
+
+/** ISO 8601 as people and SQL write it, in UTC unless it names a zone. Anything else is NaN. */
+export function parseTime(text: string): number {
+  const [, day, time = '00:00', zone = 'Z'] = ISO_TIME.exec(text) ?? [];
+  if (day === undefined || !new Date(day).toJSON()?.startsWith(day)) return Number.NaN;
+  return Date.parse(`${day}T${time}${zone.length === 3 ? `${zone}:00` : zone.toUpperCase()}`);
+}
+
 export function formatTime(time: number): string {
   return Math.abs(time) <= MAX_TIME ? new Date(time).toISOString() : String(time);
 }

@@ -6,7 +6,6 @@ import { fromJson, toJson } from '../schema/json.ts';
 import {
   baseOf,
   type DecimalType,
-  type EnumType,
   type Field,
   type MaybeType,
   sameType,
@@ -279,43 +278,46 @@ function listCodec<T>(
   };
 }
 
+/** A field of a union's variants, `source`, and the variants that have it. */
+interface UnionColumn extends Field {
+  readonly source: string;
+  readonly tags: Set<unknown>;
+}
+
 /**
- * One struct with the fields of all variants, so that SQL reads `value.radius` whichever variant has it.
+ * A union is one struct with the fields of all variants, so that SQL reads `value.radius` whichever variant has it.
  * Where variants give one name different types, the later ones are named `field_tag`.
  */
-function unionCodec(union: UnionType): ColumnCodec<Record<string, unknown>> {
+export function unionColumns(union: UnionType): UnionColumn[] {
   const { discriminator, variants } = union;
-  const tagType: EnumType = { kind: 'enum', members: variants.flatMap((variant) => tagsOf(union, variant)) };
-  const merged = [
-    {
-      name: discriminator,
-      source: discriminator,
-      type: tagType as Type,
-      codec: columnCodec(tagType),
-      tags: new Set<unknown>(tagType.members),
-    },
+  const members = variants.flatMap((variant) => tagsOf(union, variant));
+  const merged: UnionColumn[] = [
+    { name: discriminator, source: discriminator, type: { kind: 'enum', members }, tags: new Set(members) },
   ];
-  const builders = new Map<unknown, (columns: unknown[][], row: number) => Record<string, unknown>>();
-
   for (const variant of variants) {
     const tags = tagsOf(union, variant);
-    const columnOf = ({ name: source, type }: Field): number => {
-      if (source === discriminator) return 0;
-      let index = merged.findIndex((column) => column.source === source && sameType(column.type, type));
-      if (index < 0) {
-        let name = source;
-        while (merged.some((column) => column.name === name)) name += `_${tags[0]}`;
-        index = merged.push({ name, source, type, codec: columnCodec(type), tags: new Set() }) - 1;
-      }
-      for (const tag of tags) merged[index]!.tags.add(tag);
-      return index;
-    };
+    for (const { name: source, type } of variant.fields.filter(({ name }) => name !== discriminator)) {
+      let column = merged.find((other) => other.source === source && sameType(other.type, type));
+      let name = source;
+      while (merged.some((other) => other.name === name)) name += `_${tags[0]}`;
+      if (!column) merged.push((column = { name, source, type, tags: new Set() }));
+      for (const tag of tags) column.tags.add(tag);
+    }
+  }
+  return merged;
+}
+
+function unionCodec(union: UnionType): ColumnCodec<Record<string, unknown>> {
+  const { discriminator, variants } = union;
+  const merged = unionColumns(union).map((column) => ({ ...column, codec: columnCodec(column.type) }));
+  const builders = new Map<unknown, (columns: unknown[][], row: number) => Record<string, unknown>>();
+  for (const variant of variants) {
+    const tags = tagsOf(union, variant);
+    const columnOf = ({ name }: Field) =>
+      merged.findIndex((column) => column.source === name && column.tags.has(tags[0]));
     const code = new Code();
     const source = objectCode(code, variant.fields, (field) => `columns[${columnOf(field)}][row]`);
-    const build = code.compile<(columns: unknown[][], row: number) => Record<string, unknown>>(
-      `(columns, row) => ${source}`,
-    );
-    for (const tag of tags) builders.set(tag, build);
+    for (const tag of tags) builders.set(tag, code.compile(`(columns, row) => ${source}`));
   }
 
   return {

@@ -71,6 +71,10 @@ export function bitAt(bits: Uint8Array, index: number): boolean {
   return (bits[index >> 3]! & (1 << (index & 7))) !== 0;
 }
 
+export function setBit(bits: Uint8Array, index: number): void {
+  bits[index >> 3]! |= 1 << (index & 7);
+}
+
 export function packBits(length: number, isSet: (index: number) => boolean): Uint8Array {
   const bits = new Uint8Array((length + 7) >> 3);
   for (let index = 0; index < length; index++) if (isSet(index)) bits[index >> 3]! |= 1 << (index & 7);
@@ -88,6 +92,10 @@ export function rawSize({ length, validity, values, offsets, children = [] }: Co
   const own = (validity?.byteLength ?? 0) + (values?.byteLength ?? 0) + (offsets?.byteLength ?? 0);
   if (!values && children.length === 0) return own + length * EMPTY_STRUCT_BYTES;
   return children.reduce((sum, child) => sum + rawSize(child), own);
+}
+
+export function batchSize({ columns }: Batch): number {
+  return Object.values(columns).reduce((sum, column) => sum + rawSize(column), 0);
 }
 
 /**

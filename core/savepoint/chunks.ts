@@ -1,4 +1,4 @@
-import { type Batch, bitAt, type Column, type ColumnField, rawSize } from '../columns/column.ts';
+import { type Batch, batchSize, bitAt, type Column, type ColumnField } from '../columns/column.ts';
 import { columnToNumbers, type NumericKind } from '../columns/numbers.ts';
 import { rowsWhere, selectRows } from '../columns/select.ts';
 import type { Chunk, Range } from './model.ts';
@@ -11,7 +11,7 @@ export interface DeadRows {
 
 /** A batch as a chunk in memory. */
 export function chunkOf(batch: Batch): Chunk {
-  const bytes = Object.values(batch.columns).reduce((sum, column) => sum + rawSize(column), 0);
+  const bytes = batchSize(batch);
   return {
     rows: batch.length,
     storedBytes: bytes,

@@ -1,74 +1,75 @@
+// How one column of saved state becomes what a job declares: by evolution, and then through the job's migrators.
 import { columnCodec } from '../columns/codec.ts';
-import type { Batch, Column } from '../columns/column.ts';
-import { DreyError, messageOf, show } from '../errors.ts';
+import type { Column } from '../columns/column.ts';
 import { compileAssert } from '../schema/check.ts';
+import { compileCopy } from '../schema/copy.ts';
 import { evolve } from '../schema/evolve.ts';
 import { sameType, someType, type Type } from '../schema/types.ts';
-import type { Migrator } from '../state/descriptors.ts';
-import type { OperatorInfo, StateInfo } from './model.ts';
+import { DROP, type Migrator } from '../state/migrator.ts';
+import type { StateInfo } from './model.ts';
 
 export interface DeclaredState extends StateInfo {
   readonly migrators: Readonly<Record<number, Migrator>>;
 }
 
-/** How the `value` column of a saved state becomes that of a declared one. It can when there are no problems. */
-export interface ValueMigration {
+/** Hears of the rows that have no result. Unless it throws, they are left empty. */
+export interface Losses {
+  dropped(row: number): void;
+  failed(row: number, error: unknown): void;
+}
+
+/** It is possible when there are no problems. */
+export interface Migration {
   readonly problems: readonly string[];
   /** Absent where the column can stay as it is. */
-  readonly apply?: (batch: Batch) => Column;
+  readonly apply?: (column: Column, losses: Losses) => Column;
 }
 
 type Step = (value: unknown) => unknown;
 
-export function planValueMigration(operator: OperatorInfo, saved: StateInfo, declared: DeclaredState): ValueMigration {
-  if (saved.version > declared.version) {
-    return {
-      problems: [`it was saved at version ${saved.version}, which is newer than the job's ${declared.version}`],
-    };
-  }
-  const isUnchanged = saved.version === declared.version && sameType(saved.valueType, declared.valueType);
+export function migratorsFor(saved: StateInfo, { migrators, version }: DeclaredState): Migrator[] {
+  return Object.entries(migrators).flatMap(([from, migrator]) =>
+    saved.version <= Number(from) && Number(from) < version ? [migrator] : [],
+  );
+}
+
+export function planMigration(saved: Type, declared: Type, stages: readonly Migrator[] = []): Migration {
   // A rule such as `min` is not saved, so it may be new: then the values are checked against it.
-  if (isUnchanged && !someType(declared.valueType, (type) => type.refine !== undefined)) return { problems: [] };
+  if (stages.length === 0 && sameType(saved, declared) && !someType(declared, ({ refine }) => refine !== undefined))
+    return { problems: [] };
 
-  const stages: Migrator[] = [];
-  for (let version = saved.version; version < declared.version; version++) {
-    const migrator = declared.migrators[version];
-    if (migrator) stages.push(migrator);
-  }
-  const types = [...stages.map((stage) => stage.type), declared.valueType];
-  const { convert, problems } = evolve(saved.valueType, types[0]!);
-  const steps: Step[] = [convert, checked(types[0]!, 'The saved value')];
-  stages.forEach((stage, index) => {
-    steps.push(stage.migrate, checked(types[index + 1]!, "A migrator's result"));
-  });
+  const types = [...stages.map((stage) => stage.type), declared];
+  const { convert, problems } = evolve(saved, types[0]!);
+  const isAsSaved = sameType(saved, types[0]!) && !someType(types[0]!, ({ codec }) => codec !== undefined);
+  const steps: Step[] = [...(isAsSaved ? [] : [convert]), checked(types[0]!, 'the saved value')];
+  for (const [index, { migrate }] of stages.entries())
+    steps.push(migrate, checked(types[index + 1]!, "a migrator's result"));
 
-  const [before, after] = [columnCodec(saved.valueType), columnCodec(declared.valueType)];
-  const apply = (batch: Batch) => {
-    const migrated = before.decode(batch.columns.value!).map((value, row) => {
+  const [before, after] = [columnCodec(saved), columnCodec(declared)];
+  const apply = (column: Column, losses: Losses) => {
+    const values = before.decode(column);
+    for (let row = 0; row < values.length; row++) {
+      let value = values[row];
+      values[row] = undefined;
       try {
-        return steps.reduce((current, step) => step(current), value);
+        for (let step = 0; step < steps.length && value !== DROP; step++) value = steps[step]!(value);
       } catch (error) {
-        throw rowFailure(operator, saved, batch, row, error);
+        losses.failed(row, error);
+        continue;
       }
-    });
-    return after.encode(migrated);
+      if (value === DROP) losses.dropped(row);
+      else values[row] = value;
+    }
+    return after.encode(values);
   };
   return { problems, apply };
 }
 
+/** The value is copied, since a migrator may give one object again and again. */
 function checked(type: Type, subject: string): Step {
-  const assert = compileAssert(type, subject);
+  const [assert, copy] = [compileAssert(type, subject), compileCopy(type)];
   return (value) => {
     assert(value);
-    return value;
+    return copy(value);
   };
-}
-
-function rowFailure(operator: OperatorInfo, state: StateInfo, batch: Batch, row: number, cause: unknown): DreyError {
-  const keys = batch.columns.key;
-  const key = keys ? `, key ${show(columnCodec(operator.keyType!).decode(keys)[row])}` : '';
-  return new DreyError('RESTORE_REFUSED', `Cannot restore "${operator.uid}.${state.name}"${key}: ${messageOf(cause)}`, {
-    hint: 'Give the state a migrator whose result fits the schema for every saved value.',
-    cause,
-  });
 }

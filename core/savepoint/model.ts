@@ -1,6 +1,6 @@
 // A savepoint is a set of typed tables. Every format reads into this model and writes from it.
 import type { Batch } from '../columns/column.ts';
-import type { Type } from '../schema/types.ts';
+import { type Type, withoutHooks } from '../schema/types.ts';
 import type { Ttl } from '../state/ttl.ts';
 
 export const KEYED_KINDS = ['value', 'list', 'map', 'reducing', 'aggregating', 'timers'] as const;
@@ -74,7 +74,7 @@ export interface SavedContents extends SavepointInfo<SavedState> {
 
 /** A state on its way into a savepoint. A chunk that comes unchanged from another is copied, not decoded. */
 export interface StateDraft extends StateInfo {
-  readonly chunks: Iterable<Chunk>;
+  readonly chunks: Iterable<Chunk> | AsyncIterable<Chunk>;
 }
 
 export type SavepointDraft = SavepointInfo<StateDraft>;
@@ -89,7 +89,32 @@ export function isKeyed({ kind }: Pick<StateInfo, 'kind'>): boolean {
   return (KEYED_KINDS as readonly string[]).includes(kind);
 }
 
-export function total(chunks: readonly Chunk[], measure: 'rows' | 'storedBytes' | 'rawBytes'): number {
+/** Whether it can be a uid, or the name of a state or a job. */
+export const isName = (name: unknown): name is string =>
+  typeof name === 'string' && /^\P{Cc}+$/u.test(name) && name.isWellFormed();
+
+/** Of the sink that an operator gets for late records that have no other place. */
+export const lateUidOf = (uid: string) => `${uid}-late`;
+
+/** A state as plain data, with none of the job's code. */
+export function storedInfo({
+  name,
+  kind,
+  windowed,
+  windows,
+  version,
+  ttl,
+  valueType,
+  mapKeyType,
+}: StateInfo): StateInfo {
+  const types = { valueType: withoutHooks(valueType), mapKeyType: mapKeyType && withoutHooks(mapKeyType) };
+  return { name, kind, windowed, windows, version, ttl, ...types };
+}
+
+export function total<Measure extends string>(
+  chunks: readonly Readonly<Record<NoInfer<Measure>, number>>[],
+  measure: Measure,
+): number {
   return chunks.reduce((sum, chunk) => sum + chunk[measure], 0);
 }
 

@@ -1,17 +1,20 @@
 // Decides, before anything runs, what becomes of each saved state in a job.
-import { columnCodec } from '../columns/codec.ts';
-import type { Batch } from '../columns/column.ts';
-import { numbersToColumn } from '../columns/numbers.ts';
+import { selectRows } from '../columns/select.ts';
 import { DreyError, quoteAll } from '../errors.ts';
-import { DEFAULT_MAX_PARALLELISM } from '../keys/key-groups.ts';
-import { evolve } from '../schema/evolve.ts';
-import { childrenOf, describeType, sameType, type Type } from '../schema/types.ts';
-import { type DeclaredState, planValueMigration } from './migration.ts';
-import { type Chunk, isKeyed, type OperatorInfo, type SavedContents, type SavedState, total } from './model.ts';
+import type { Type } from '../schema/types.ts';
+import type { Migrator } from '../state/migrator.ts';
+import { type Keying, planKeying } from './key-plan.ts';
+import type { DeclaredState } from './migration.ts';
+import { type Chunk, type OperatorInfo, type SavedContents, type SavedState, type StateInfo, total } from './model.ts';
+import { planState, type StatePlan } from './state-plan.ts';
+import { tableOf } from './state-tables.ts';
 
 export interface DeclaredOperator {
   readonly uid: string;
+  readonly role: string;
   readonly keyType?: Type;
+  /** For keys that were saved with another type. */
+  readonly keyMigrator?: Migrator;
   readonly parallelism?: number;
   /** Only if the job sets it. */
   readonly maxParallelism?: number;
@@ -24,9 +27,18 @@ export interface RestoreOptions {
   readonly allowDrained?: boolean;
 }
 
+export interface PlanOptions extends RestoreOptions {
+  /** Whether keys may move to other groups, which they cannot in a restore. */
+  readonly mayRekey?: boolean;
+}
+
 /** An operator as it was saved, with chunks that read as the job's own types. */
 export interface OperatorRestore extends Omit<OperatorInfo, 'states'> {
   readonly states: ReadonlyMap<string, readonly Chunk[]>;
+}
+
+export interface OperatorPlan extends OperatorRestore, Keying {
+  readonly plans: ReadonlyMap<string, StatePlan>;
 }
 
 export interface Problem {
@@ -34,23 +46,37 @@ export interface Problem {
   readonly remedy: string;
 }
 
+/** What becomes of one state. */
+export interface Finding {
+  readonly uid: string;
+  readonly state: string;
+  /** Saved ones. */
+  readonly rows: number;
+  /** `dropped` was asked for, and `lost` was not. */
+  readonly verdict: StatePlan['verdict'] | 'starts empty' | 'dropped' | 'lost' | 'refused';
+  readonly notes: readonly string[];
+}
+
 export interface RestorePlan {
-  readonly operators: ReadonlyMap<string, OperatorRestore>;
+  readonly operators: ReadonlyMap<string, OperatorPlan>;
+  readonly findings: readonly Finding[];
   readonly problems: readonly Problem[];
 }
+
+type SavedOperator = OperatorInfo<SavedState>;
 
 /** `now` stamps the entries of a state whose TTL is new. */
 export function planRestore(
   savepoint: SavedContents,
   job: readonly DeclaredOperator[],
-  options: RestoreOptions,
+  options: PlanOptions,
   now: number,
 ): RestorePlan {
-  const problems: Problem[] = [];
-  const operators = new Map<string, OperatorRestore>();
-  const drops = new Set(options.drop);
+  const planner = new Planner(options, now);
+  const { problems, findings } = planner;
+  const operators = new Map<string, OperatorPlan>();
   const names = savepoint.operators.flatMap(({ uid, states }) => [uid, ...states.map(({ name }) => `${uid}.${name}`)]);
-  for (const drop of drops) {
+  for (const drop of new Set(options.drop)) {
     if (names.includes(drop)) continue;
     problems.push({ message: `There is no "${drop}" to drop.`, remedy: `The savepoint holds ${quoteAll(names)}.` });
   }
@@ -60,139 +86,131 @@ export function planRestore(
       remedy: 'Pass --allow-drained to go on anyway.',
     });
   }
-  const newcomers = job
-    .filter(({ uid }) => !savepoint.operators.some((saved) => saved.uid === uid))
-    .map(({ uid }) => uid);
-
-  for (const saved of savepoint.operators) {
-    if (drops.has(saved.uid)) continue;
-    const kept = saved.states.filter(
-      (state) => total(state.chunks, 'rows') > 0 && !drops.has(`${saved.uid}.${state.name}`),
-    );
+  const newcomers = job.filter(({ uid }) => !savepoint.operators.some((saved) => saved.uid === uid));
+  for (const whole of savepoint.operators) {
+    const saved = planner.withoutDropped(whole);
     const declared = job.find(({ uid }) => uid === saved.uid);
-    if (declared) {
-      operators.set(saved.uid, planOperator({ ...saved, states: kept }, declared, now, problems));
-    } else if (kept.length > 0) {
-      const rename = newcomers.length > 0 ? ` New in the job, if it was renamed: ${quoteAll(newcomers)}.` : '';
-      problems.push({
-        message: `Operator "${saved.uid}" has state, but the job has no such uid.${rename}`,
-        remedy: `Give the operator its old uid, or pass --drop ${saved.uid} to lose its state.`,
-      });
+    if (declared && !options.drop?.includes(saved.uid)) operators.set(saved.uid, planner.claimed(saved, declared));
+    else if (saved.states.length > 0) planner.unclaimed(saved, newcomers);
+  }
+  for (const { uid, states } of job) {
+    for (const { name, kind } of states) {
+      if (kind === 'timers' || findings.some((finding) => finding.uid === uid && finding.state === name)) continue;
+      findings.push({ uid, state: name, rows: 0, verdict: 'starts empty', notes: [] });
     }
   }
-  return { operators, problems };
+  return { operators, findings, problems };
 }
 
-export function refusal(path: string, problems: readonly Problem[]): DreyError {
+export function refusal(path: string, problems: readonly Problem[], action = 'restore from'): DreyError {
   const list = problems.map(({ message }) => `\n  - ${message}`).join('');
-  return new DreyError('RESTORE_REFUSED', `Cannot restore from ${path}:${list}`, {
+  return new DreyError('RESTORE_REFUSED', `Cannot ${action} ${path}:${list}`, {
     hint: [...new Set(problems.map(({ remedy }) => remedy))].join('\n'),
   });
 }
 
-function planOperator(
-  saved: OperatorInfo<SavedState>,
-  declared: DeclaredOperator,
-  now: number,
-  problems: Problem[],
-): OperatorRestore {
-  const hasKeys = saved.states.some(isKeyed);
-  const keyType = hasKeys && declared.keyType ? inSavedOrder(declared.keyType, saved.keyType!) : declared.keyType;
-  if (hasKeys && declared.keyType && !isSameKey(saved.keyType!, keyType!)) {
-    problems.push({
-      message: `Operator "${saved.uid}" was keyed by ${describeType(saved.keyType!)}, but the job declares ${describeType(declared.keyType)}.`,
-      remedy: 'Declare the saved key type.',
+class Planner {
+  readonly problems: Problem[] = [];
+  readonly findings: Finding[] = [];
+
+  constructor(
+    private readonly options: PlanOptions,
+    private readonly now: number,
+  ) {}
+
+  /** Empty states go too: there is nothing in them to lose or to refuse. */
+  withoutDropped(saved: SavedOperator): SavedOperator {
+    const states = saved.states.filter((state) => {
+      if (total(state.chunks, 'rows') === 0) return false;
+      const isDropped = [saved.uid, `${saved.uid}.${state.name}`].some((name) => this.options.drop?.includes(name));
+      if (isDropped) this.find(saved, state, 'dropped');
+      return !isDropped;
     });
+    return { ...saved, states };
   }
-  const maxParallelism = hasKeys ? saved.maxParallelism : (declared.maxParallelism ?? DEFAULT_MAX_PARALLELISM);
-  const asSaved = `Operator "${saved.uid}" was saved with a max parallelism of ${maxParallelism}`;
-  if ((declared.maxParallelism ?? maxParallelism) !== maxParallelism) {
-    problems.push({
-      message: `${asSaved}, but the job sets ${declared.maxParallelism}.`,
-      remedy: `Set ${maxParallelism}, or leave it unset.`,
-    });
-  } else if (hasKeys && (declared.parallelism ?? 1) > maxParallelism) {
-    problems.push({
-      message: `${asSaved}, so it cannot run at ${declared.parallelism}.`,
-      remedy: `Run it at a parallelism of ${maxParallelism} or less.`,
-    });
+
+  claimed(saved: SavedOperator, declared: DeclaredOperator): OperatorPlan {
+    const { problems, ...keying } = planKeying(saved, declared, this.options.mayRekey ?? false);
+    this.problems.push(...problems);
+    const [plans, states] = [new Map<string, StatePlan>(), new Map<string, readonly Chunk[]>()];
+    for (const state of saved.states) {
+      const wanted = declared.states.find(({ name }) => name === state.name);
+      if (!wanted) {
+        this.undeclared(saved, state, declared);
+        continue;
+      }
+      const plan = planState(tableOf(saved, state), wanted, this.now, keying.keys);
+      const own = [...windowProblems(saved, state, wanted), ...plan.mismatches.map((text) => mismatch(plan, text))];
+      this.problems.push(...own);
+      if (own.length + problems.length > 0) this.find(saved, state, 'refused');
+      else this.find(saved, state, plan.verdict, plan.notes);
+      plans.set(state.name, plan);
+      states.set(state.name, adaptedChunks(plan, { ...saved, ...keying }, wanted));
+    }
+    return { ...saved, ...keying, states, plans };
   }
-  const states = new Map<string, Chunk[]>();
-  for (const state of saved.states) {
-    const table = `${saved.uid}.${state.name}`;
-    const wanted = declared.states.find(({ name }) => name === state.name);
-    if (!wanted) {
-      problems.push({
-        message: `State "${table}" has rows, but the job does not declare it.`,
-        remedy: `Declare it, or pass --drop ${table} to lose it.`,
-      });
-      continue;
-    }
-    if (state.windows !== undefined && wanted.windows !== undefined && state.windows !== wanted.windows) {
-      problems.push({
-        message: `Operator "${saved.uid}" was saved with ${state.windows}, but the job declares ${wanted.windows}.`,
-        remedy: `Declare the saved windows, or pass --drop ${saved.uid} to lose those that are open.`,
-      });
-    }
-    const { adapt, mismatches } = planState(saved, state, wanted, now);
-    for (const mismatch of mismatches) {
-      problems.push({
-        message: `State "${table}": ${mismatch}.`,
-        remedy:
-          'Declare the saved type, or raise the version and add a migrator: { version: 2, migrateFrom: { 1: migrator(Old, convert) } }.',
-      });
-    }
-    states.set(
-      state.name,
-      state.chunks.map((chunk) => ({ ...chunk, read: () => adapt(chunk.read()) })),
+
+  unclaimed(saved: SavedOperator, newcomers: readonly DeclaredOperator[]): void {
+    const problemsAs = (declared: DeclaredOperator) => {
+      const trial = new Planner(this.options, this.now);
+      trial.claimed(saved, declared);
+      return trial.problems.length;
+    };
+    const [likely] = newcomers
+      .filter(({ states }) => saved.states.some((old) => states.some(({ name }) => name === old.name)))
+      .filter(({ role }) => role === saved.role)
+      .sort((a, b) => problemsAs(a) - problemsAs(b));
+    const keep = likely ? `Run "drey edit --rename-uid ${saved.uid}=${likely.uid}"` : 'Give the operator its old uid';
+    this.problems.push({
+      message: `Operator "${saved.uid}" has state, but the job has no such uid.${likely ? ` It may now be "${likely.uid}".` : ''}`,
+      remedy: `${keep}, or pass --drop ${saved.uid} to lose its state.`,
+    });
+    for (const state of saved.states) this.find(saved, state, 'lost');
+  }
+
+  private undeclared(saved: SavedOperator, state: SavedState, declared: DeclaredOperator): void {
+    const table = tableOf(saved, state);
+    const likely = declared.states.find(
+      (other) =>
+        saved.states.every(({ name }) => name !== other.name) &&
+        planState(table, other, this.now).mismatches.length === 0,
     );
+    const keep = likely ? `Run "drey edit --rename-state ${table.name}=${likely.name}"` : 'Declare it';
+    this.problems.push({
+      message: `State "${table.name}" has rows, but the job does not declare it.${likely ? ` It may now be "${likely.name}".` : ''}`,
+      remedy: `${keep}, or pass --drop ${table.name} to lose it.`,
+    });
+    this.find(saved, state, 'lost');
   }
-  return { ...saved, keyType, maxParallelism, states };
+
+  private find({ uid }: OperatorInfo, state: SavedState, verdict: Finding['verdict'], notes: readonly string[] = []) {
+    this.findings.push({ uid, state: state.name, rows: total(state.chunks, 'rows'), verdict, notes });
+  }
 }
 
-function planState(operator: OperatorInfo, saved: SavedState, declared: DeclaredState, now: number) {
-  const describeKind = ({ kind, windowed }: SavedState | DeclaredState) =>
-    `${windowed ? 'windowed ' : ''}${kind} state`;
-  if (describeKind(saved) !== describeKind(declared)) {
-    const mismatch = `it was saved as ${describeKind(saved)}, but the job declares ${describeKind(declared)}`;
-    return { mismatches: [mismatch], adapt: (batch: Batch) => batch };
-  }
-  const values = planValueMigration(operator, saved, declared);
-  const [before, after] = [saved.mapKeyType, declared.mapKeyType];
-  const mapKeys = before && after && !sameType(before, after) ? evolve(before, after) : undefined;
-  const restamps = declared.ttl !== undefined && declared.ttl.clock !== saved.ttl?.clock;
-  const stamp = declared.ttl?.clock === 'event' ? (operator.watermark ?? now) : now;
+/** `rows` counts those that a migrator drops. */
+function adaptedChunks({ saved, adapt }: StatePlan, operator: OperatorInfo, declared: StateInfo): readonly Chunk[] {
+  if (!adapt) return saved.state.chunks;
+  const { columns } = tableOf(operator, declared);
+  return saved.state.chunks.map((chunk) => ({
+    ...chunk,
+    read() {
+      const { batch, kept } = adapt(chunk.read());
+      return kept ? selectRows(batch, columns, kept) : batch;
+    },
+  }));
+}
 
-  const adapt = (batch: Batch): Batch => {
-    const columns = { ...batch.columns };
-    if (values.apply) columns.value = values.apply(batch);
-    if (mapKeys) {
-      const keys = columnCodec(before!).decode(columns.map_key!);
-      columns.map_key = columnCodec(after!).encode(keys.map(mapKeys.convert));
-    }
-    if (restamps) columns.last_access = numbersToColumn('date', new Float64Array(batch.length).fill(stamp));
-    return { length: batch.length, columns };
-  };
+function windowProblems({ uid }: OperatorInfo, { windows: saved }: StateInfo, { windows }: StateInfo): Problem[] {
+  if (saved === undefined || windows === undefined || saved === windows) return [];
+  const message = `Operator "${uid}" was saved with ${saved}, but the job declares ${windows}.`;
+  return [{ message, remedy: `Declare the saved windows, or pass --drop ${uid} to lose those that are open.` }];
+}
+
+function mismatch({ saved }: StatePlan, text: string): Problem {
   return {
-    adapt,
-    mismatches: [...values.problems, ...(mapKeys?.problems.map((problem) => `in the map key, ${problem}`) ?? [])],
+    message: `State "${saved.name}": ${text}.`,
+    remedy:
+      'Declare the saved type, or raise the version and add a migrator: { version: 2, migrateFrom: { 1: migrator(Old, convert) } }.',
   };
-}
-
-/** The order of a composite key's fields decides its key group, so a job that reorders them keeps the saved order. */
-function inSavedOrder(declared: Type, saved: Type): Type {
-  if (declared.kind !== 'object' || saved.kind !== 'object') return declared;
-  const rank = (name: string) => saved.fields.findIndex((field) => field.name === name);
-  const fields = declared.fields
-    .map((field) => ({ ...field, type: inSavedOrder(field.type, saved.fields[rank(field.name)]?.type ?? field.type) }))
-    .sort((a, b) => rank(a.name) - rank(b.name));
-  return { ...declared, fields };
-}
-
-/** Whether every saved key is a declared one, stored and hashed alike. An enum may have gained members. */
-function isSameKey(saved: Type, declared: Type): boolean {
-  const layout = (type: Type) => JSON.stringify(columnCodec(type).columnType);
-  const kinds = (type: Type): unknown[] => [type.kind, childrenOf(type).map(kinds)];
-  const isAlike = layout(saved) === layout(declared) && String(kinds(saved)) === String(kinds(declared));
-  return isAlike && evolve(saved, declared).problems.length === 0;
 }

@@ -4,12 +4,15 @@ import type { z } from 'zod';
 import { toArrowTable } from '../columns/arrow.ts';
 import type { Batch } from '../columns/column.ts';
 import { objectsBuilder } from '../columns/objects.ts';
-import { DreyError, quoteAll } from '../errors.ts';
+import { DreyError } from '../errors.ts';
 import { flatten } from '../flatten.ts';
 import { evolve } from '../schema/evolve.ts';
+import { mapValues } from '../schema/json.ts';
 import type { Field } from '../schema/types.ts';
+import { tablesOf } from '../sql/catalog.ts';
 import type { QueryOptions, QueryResult, SqlOptions, SqlParameters, SqlSession } from '../sql/session.ts';
-import type { OperatorInfo, SavedContents, SavedState } from './model.ts';
+import type { SavedContents, SavedState } from './model.ts';
+import { findTable } from './state-tables.ts';
 import { type SavepointSummary, summarize } from './summary.ts';
 import { columnFields, rowCodec, tableFields, withExpiry } from './tables.ts';
 
@@ -36,13 +39,18 @@ export interface RowSchemas<Key, Value, MapKey> {
   readonly mapKey?: z.ZodType<MapKey>;
 }
 
+export interface OpenOptions extends SqlOptions {
+  /** Other savepoints that queries can read, each as `name.uid.state`. */
+  readonly attach?: Readonly<Record<string, Savepoint>>;
+}
+
 /** An open savepoint. A state is named `uid.state`, or `state` alone where that is unique. */
 export class Savepoint {
   private session: Promise<SqlSession> | undefined;
 
   constructor(
     readonly contents: SavedContents,
-    private readonly sqlOptions: SqlOptions = {},
+    private readonly options: OpenOptions = {},
   ) {}
 
   /** Lists the operators and their states. Reads no chunk. */
@@ -52,7 +60,7 @@ export class Savepoint {
 
   /** Streams a state as Arrow tables of one record batch each. */
   async *batches(name: string): AsyncGenerator<Table> {
-    const { operator, state } = this.find(name);
+    const { operator, state } = findTable(this.contents, name);
     const fields = columnFields(tableFields(operator, state));
     for await (const batch of readBatches(state)) yield toArrowTable(batch, fields);
   }
@@ -78,7 +86,11 @@ export class Savepoint {
   async stream(sql: string, options?: QueryOptions): Promise<QueryResult> {
     // DuckDB is slow to load, and most uses of a savepoint need none of it.
     this.session ??= import('../sql/session.ts').then(({ SqlSession }) =>
-      SqlSession.open(this.contents, this.sqlOptions),
+      SqlSession.open(
+        tablesOf(this.contents),
+        this.options,
+        mapValues(this.options.attach ?? {}, ({ contents }) => tablesOf(contents)),
+      ),
     );
     return (await this.session).run(sql, options);
   }
@@ -98,7 +110,7 @@ export class Savepoint {
   }
 
   private async *rowBatches(name: string, { key, value, mapKey }: RowSchemas<unknown, unknown, unknown>) {
-    const { operator, state } = this.find(name);
+    const { operator, state } = findTable(this.contents, name);
     const fields = tableFields(operator, state);
     const codec = rowCodec<Partial<Record<string, unknown>>>(fields);
     const conversions = await conversionsFor(name, fields, { key, value, map_key: mapKey });
@@ -107,18 +119,6 @@ export class Savepoint {
       for (const [column, convert] of conversions) for (const row of rows) row[column] = convert(row[column]);
       yield rows as unknown[];
     }
-  }
-
-  private find(name: string): { operator: OperatorInfo; state: SavedState } {
-    const all = this.contents.operators.flatMap((operator) =>
-      operator.states.map((state) => ({ operator, state, table: `${operator.uid}.${state.name}` })),
-    );
-    const matches = all.filter(({ state, table }) => table === name || state.name === name);
-    if (matches.length === 1) return matches[0]!;
-    const [howMany, choices] = matches.length === 0 ? ['no', all] : ['more than one', matches];
-    throw new DreyError('NOT_FOUND', `${this.contents.path} has ${howMany} state "${name}".`, {
-      hint: `Name one of ${quoteAll(choices.map(({ table }) => table))}.`,
-    });
   }
 }
 

@@ -78,10 +78,10 @@ function tag(value: unknown): unknown {
   return tagOf(object) === undefined ? object : { $object: object };
 }
 
-function untag(value: unknown): unknown {
-  if (typeof value !== 'object' || value === null) return value;
+/** For JSON that has been parsed already. */
+export function untag(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(untag);
-  const object = value as Record<string, unknown>;
-  const name = tagOf(object);
-  return name === undefined ? mapValues(object, untag) : REVIVERS[name]!(object[name] as never);
+  if (!isPlainObject(value)) return value;
+  const name = tagOf(value);
+  return name === undefined ? mapValues(value, untag) : REVIVERS[name]!(value[name] as never);
 }

@@ -1,6 +1,7 @@
 // The tables that a savepoint shows to SQL.
 import type { Batch, ColumnField } from '../columns/column.ts';
 import { type SavedContents, total } from '../savepoint/model.ts';
+import { type StateTable, tableOf } from '../savepoint/state-tables.ts';
 import { summarize } from '../savepoint/summary.ts';
 import { columnFields, rowCodec, tableFields, withExpiry } from '../savepoint/tables.ts';
 import { DATE, INT32, STRING, type Type } from '../schema/types.ts';
@@ -12,6 +13,7 @@ export interface SqlTable {
   readonly name: string;
   readonly fields: readonly ColumnField[];
   readonly rows: number;
+  readonly source?: StateTable;
   batches(): Iterator<Batch>;
 }
 
@@ -32,6 +34,7 @@ export function tablesOf(savepoint: SavedContents): SqlTable[] {
         name: names[index]!,
         fields: columnFields(tableFields(operator, state)),
         rows: total(state.chunks, 'rows'),
+        source: tableOf(operator, state),
         *batches() {
           for (const chunk of state.chunks) yield withExpiry(chunk.read(), state);
         },

@@ -17,3 +17,6 @@ export function distinctNames(names: readonly string[], reserved: readonly strin
 export function folded(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }
+
+export const quoted = (name: string) => `"${name.replaceAll('"', '""')}"`;
+export const pathName = (path: readonly string[]) => path.map(quoted).join('.');

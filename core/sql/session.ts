@@ -2,13 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as duckdb from '@duckdb/node-api';
-import { quotedIdentifier } from '@duckdb/node-api';
 import native from '@duckdb/node-bindings';
 import { escapeText } from '../columns/text.ts';
 import { DreyError, messageOf, show } from '../errors.ts';
-import type { SavedContents } from '../savepoint/model.ts';
-import { type SqlTable, tablesOf } from './catalog.ts';
-import { folded } from './names.ts';
+import type { SqlTable } from './catalog.ts';
+import { folded, quoted } from './names.ts';
 import { vectorReader } from './results.ts';
 import { SCAN_FUNCTION, scanFunction } from './scan.ts';
 
@@ -53,7 +51,7 @@ const NO_STATEMENT = /^(?:[\s;]|--[^\n]*(?![^\n])|\/\*(?:[^*]|\*(?!\/))*\*\/)*$/
 const HINTS = Object.entries({
   'Permission Error': 'To let a query use local files, pass --allow-files (allowFiles in a program).',
   'Out of Memory': 'Raise the limit with --memory-limit (memoryLimit in a program).',
-  'Binder Error: Can only': 'A savepoint is read-only. To change a copy of a table, begin with CREATE TABLE … AS.',
+  'Binder Error: Can only': 'A savepoint is read-only. "drey edit --sql" writes a changed one.',
   'Binder Error': 'DESCRIBE followed by a table lists its columns. The fields of a value are read as value.field.',
   'Parser Error': "The dialect is DuckDB's. Put a name in double quotes if it is a keyword or has odd characters.",
   'Conversion Error': 'TRY_CAST gives NULL for a value that cannot be converted.',
@@ -71,9 +69,11 @@ export class SqlSession {
     private readonly tables: readonly SqlTable[],
   ) {}
 
+  /** Each of `others` is a database, whose name comes before those of its tables. */
   static async open(
-    savepoint: SavedContents,
+    tables: readonly SqlTable[],
     { allowFiles = false, memoryLimit = '1GB' }: SqlOptions,
+    others: Readonly<Record<string, readonly SqlTable[]>> = {},
   ): Promise<SqlSession> {
     if (!/^\d+(\.\d+)? ?[KMGT]i?B$/i.test(memoryLimit)) {
       throw new DreyError('INVALID_OPTION', `The memory limit is ${show(memoryLimit)}, which is not a size.`, {
@@ -85,9 +85,10 @@ export class SqlSession {
       autoload_known_extensions: 'false',
       temp_directory: join(tmpdir(), `drey-sql-${randomUUID()}`),
     });
-    const session = new SqlSession(instance, await instance.connect(), tablesOf(savepoint));
+    const session = new SqlSession(instance, await instance.connect(), tables);
+    const all = [tables, ...Object.values(others)].flat();
     session.connection.registerTableFunction(
-      scanFunction(session.tables, {
+      scanFunction(all, {
         started: (table) => (session.query.total += table.rows),
         read: (rows) => session.query.onProgress?.((session.query.read += rows), session.query.total),
         failed: (error) => (session.query.failure = error),
@@ -99,7 +100,13 @@ export class SqlSession {
       ...(allowFiles ? [] : ['SET enable_external_access = false']),
       'SET lock_configuration = true',
     ];
-    await session.step(() => session.connection.run([...viewStatements(session.tables), ...settings].join(';\n')));
+    const views = [
+      ...viewStatements(DATABASE, tables, all),
+      `USE ${quoted(DATABASE)}`,
+      'DETACH memory',
+      ...Object.entries(others).flatMap(([name, own]) => viewStatements(name, own, all)),
+    ];
+    await session.step(() => session.connection.run([...views, ...settings].join(';\n')));
     return session;
   }
 
@@ -127,6 +134,11 @@ export class SqlSession {
       finish();
       throw error;
     }
+  }
+
+  /** Runs a statement for its effect. */
+  async execute(sql: string, options?: QueryOptions): Promise<void> {
+    for await (const _ of (await this.run(sql, options)).batches);
   }
 
   /** A process that exits during a scan hangs, so a running query is stopped and awaited. */
@@ -178,26 +190,30 @@ export class SqlSession {
 
   private listTables(): string {
     const names = this.tables.map(({ schema, name }) => (schema ? `${asTyped(schema)}.` : '') + asTyped(name));
-    return `The tables are ${names.join(', ')}.`;
+    return names.length > 0
+      ? `The tables are ${names.join(', ')}.`
+      : "Check the query. A file is read as FROM 'name.csv'.";
   }
 }
 
 function asTyped(name: string): string {
-  return /^[a-z_]\w*$/i.test(name) ? name : quotedIdentifier(name);
+  return /^[a-z_]\w*$/i.test(name) ? name : quoted(name);
 }
 
 /** Not DuckDB's usual "memory", which would make a uid of that name ambiguous. */
-const DATABASE = '"drey savepoint"';
+const DATABASE = 'drey savepoint';
 
-function viewStatements(tables: readonly SqlTable[]): string[] {
-  const views = tables.flatMap(({ schema = 'main', name }, index) => {
-    const isUnique = tables.every((other, at) => at === index || folded(other.name) !== folded(name));
+function viewStatements(name: string, tables: readonly SqlTable[], all: readonly SqlTable[]): string[] {
+  const database = quoted(name);
+  const views = tables.flatMap((table) => {
+    const { schema = 'main', name } = table;
+    const isUnique = tables.every((other) => other === table || folded(other.name) !== folded(name));
     return [...new Set(isUnique ? [schema, 'main'] : [schema])].flatMap((each) => [
-      `CREATE SCHEMA IF NOT EXISTS ${DATABASE}.${quotedIdentifier(each)}`,
-      `CREATE VIEW ${DATABASE}.${quotedIdentifier(each)}.${quotedIdentifier(name)} AS FROM ${SCAN_FUNCTION}(${index})`,
+      `CREATE SCHEMA IF NOT EXISTS ${database}.${quoted(each)}`,
+      `CREATE VIEW ${database}.${quoted(each)}.${quoted(name)} AS FROM ${SCAN_FUNCTION}(${all.indexOf(table)})`,
     ]);
   });
-  return [`ATTACH ':memory:' AS ${DATABASE}`, `USE ${DATABASE}`, 'DETACH memory', ...views];
+  return [`ATTACH ':memory:' AS ${database}`, ...views];
 }
 
 function toDuckDb(parameters: SqlParameters | undefined) {

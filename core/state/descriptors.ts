@@ -7,13 +7,8 @@ import type { Type } from '../schema/types.ts';
 import type { Duration } from '../time.ts';
 import { type Aggregation, aggregating, type Fold, type ReduceFunction, reducing } from './fold.ts';
 import type { AggregatingState, BroadcastState, ListState, MapState, ReducingState, ValueState } from './handles.ts';
+import type { Migrator } from './migrator.ts';
 import { type TtlOptions, toTtl } from './ttl.ts';
-
-/** Turns a value of one version into a value of the next. */
-export interface Migrator {
-  readonly type: Type;
-  readonly migrate: (value: unknown) => unknown;
-}
 
 export interface VersionOptions {
   /** Raise it when a schema changes in a way that needs a migrator. The default is 1. */
@@ -103,7 +98,7 @@ export function broadcastState<K, V>(
   return { ...descriptor, mapKeyType: keyTypeOf(key) };
 }
 
-/** `schema` is the old version's, and `migrate` gives the value of the version after it. */
+/** `schema` is the old version's, and `migrate` gives the value of the version after it, or `DROP`. */
 export function migrator<T>(schema: z.ZodType<T>, migrate: (value: T) => unknown): Migrator {
   return { type: typeOf(schema), migrate: migrate as Migrator['migrate'] };
 }

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { DreyError, quoteAll } from '../../core/errors.ts';
 import { inputTypeOf } from '../../core/schema/from-zod.ts';
 import { mapValues } from '../../core/schema/json.ts';
@@ -15,7 +16,10 @@ export interface BoundParams {
   explain(error: unknown): unknown;
 }
 
-export function bindParams({ name, paramsSchema }: JobDefinition, given: Given): BoundParams {
+export function bindParams(
+  { name, paramsSchema }: Pick<JobDefinition, 'name' | 'paramsSchema'>,
+  given: Given,
+): BoundParams {
   if (!paramsSchema) return watchForMissing(given);
   const type = inputTypeOf(paramsSchema);
   const fields = type.kind === 'object' ? type.fields : undefined;
@@ -57,4 +61,13 @@ function watchForMissing(given: Given): BoundParams {
     return new DreyError(error.code, message, { hint: `Pass ${flags}.` });
   };
   return { params, explain };
+}
+
+/** For a job that is only planned. A parameter that is not given has its default, or is undefined. */
+export function bindSomeParams(job: JobDefinition, given: Given): unknown {
+  const { paramsSchema: schema } = job;
+  const paramsSchema = schema instanceof z.ZodObject ? z.object(schema.shape).partial() : schema;
+  return schema instanceof z.ZodObject || Object.keys(given).length > 0
+    ? bindParams({ ...job, paramsSchema }, given).params
+    : (schema?.safeParse({}).data ?? {});
 }

@@ -3,6 +3,7 @@ import { show } from '../../core/errors.ts';
 import { STRING } from '../../core/schema/types.ts';
 import { keyTypeOf, type StateDescriptors, type StateOptions } from '../../core/state/descriptors.ts';
 import type { ReduceFunction } from '../../core/state/fold.ts';
+import type { Migrator } from '../../core/state/migrator.ts';
 import { asyncNode } from '../operators/async-map.ts';
 import { DEFAULT_LATE_TAG } from '../operators/late.ts';
 import { processNode } from '../operators/process.ts';
@@ -21,6 +22,11 @@ import type * as F from './functions.ts';
 import { checkTag, type ErrorHandling, type OutputTag } from './output-tag.ts';
 import { type AddNode, WindowedStream } from './windowed-stream.ts';
 import type { IntervalJoinOptions, StoredAs, WindowOptions } from './windows.ts';
+
+export interface KeyOptions {
+  /** How keys that were saved with another type become these. "drey migrate" applies it. */
+  readonly migrateFrom?: Migrator;
+}
 
 const FORWARD: Route = { kind: 'forward' };
 
@@ -107,12 +113,21 @@ abstract class Stream<Key, T> extends Edges {
   keyBy<NewKey, const Given extends Readonly<NewKey>>(
     select: (value: T) => Given,
     schema: z.ZodType<NewKey>,
+    options?: KeyOptions,
   ): KeyedStream<NewKey, T>;
-  keyBy(select: (value: T) => unknown, schema?: z.ZodType): unknown {
+  keyBy(select: (value: T) => unknown, schema?: z.ZodType, options: KeyOptions = {}): unknown {
     checkFunction(select, 'The key selector');
+    checkOptions('keyBy()', options, ['migrateFrom']);
+    if (options.migrateFrom !== undefined)
+      checkFunction(options.migrateFrom.migrate, "The migrator in keyBy's migrateFrom");
     return new KeyedStream(
       this.graph,
-      this.routed({ kind: 'keyed', select, keyType: schema ? keyTypeOf(schema) : STRING }),
+      this.routed({
+        kind: 'keyed',
+        select,
+        keyType: schema ? keyTypeOf(schema) : STRING,
+        keyMigrator: options.migrateFrom,
+      }),
     );
   }
 

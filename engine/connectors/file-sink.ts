@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import { DreyError, show } from '../../core/errors.ts';
+import { pathStep } from '../../core/path-step.ts';
 import { type Size, toBytes } from '../../core/size.ts';
 import { type Duration, toMillis } from '../../core/time.ts';
 import type { TransactionContext, TwoPhaseSink } from '../api/connectors.ts';
-import { pathStep } from '../path-step.ts';
 import { checkFunction } from '../runtime/failure.ts';
 import { checkOptions } from '../runtime/graph.ts';
 import { checkPath } from './options.ts';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { observeReads } from '../../core/savepoint/model.ts';
+import { observeReads, storedInfo } from '../../core/savepoint/model.ts';
 import { withoutHooks } from '../../core/schema/types.ts';
 import type { StateEntry } from '../../formats/drey/manifest.ts';
 import type { JobDefinition, Plan } from '../api/job.ts';
@@ -170,9 +170,6 @@ export class Worker implements WorkerCalls {
   }
 
   private async entryOf(state: StateSnapshot): Promise<StateEntry> {
-    const { name, kind, windowed, windows, version, ttl, valueType, mapKeyType, parts } = state;
-    const types = { valueType: withoutHooks(valueType), mapKeyType: mapKeyType && withoutHooks(mapKeyType) };
-    const chunks = await Promise.all(parts.map((part) => this.files.entryOf(part)));
-    return { name, kind, windowed, windows, version, ttl, ...types, chunks };
+    return { ...storedInfo(state), chunks: await Promise.all(state.parts.map((part) => this.files.entryOf(part))) };
   }
 }

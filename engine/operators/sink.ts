@@ -2,14 +2,15 @@ import { createHash } from 'node:crypto';
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { show } from '../../core/errors.ts';
+import { pathStep } from '../../core/path-step.ts';
 import type { DeclaredState } from '../../core/savepoint/migration.ts';
+import { lateUidOf } from '../../core/savepoint/model.ts';
 import { compileAssert } from '../../core/schema/check.ts';
 import { compileCopyAny } from '../../core/schema/copy.ts';
 import { typeOf } from '../../core/schema/from-zod.ts';
 import { describeState } from '../../core/state/descriptors.ts';
 import type { Sink, TransactionContext, TransactionWriter, TwoPhaseSink } from '../api/connectors.ts';
 import { lazyFileSink } from '../connectors/file-sink.ts';
-import { pathStep } from '../path-step.ts';
 import { failureIn, guarded, isPromise } from '../runtime/failure.ts';
 import { type Edge, invalidJob, type NodeSpec } from '../runtime/graph.ts';
 import type { Input, Operator, OperatorEnvironment, OperatorSnapshot, SnapshotRequest } from '../runtime/operator.ts';
@@ -50,7 +51,7 @@ export function lateSinkNode(owner: string, inputs: readonly Edge[]): NodeSpec {
       const { lateOutput } = environment!;
       lateOutput.set(owner, { uid: owner, folder, records: (lateOutput.get(owner)?.records ?? 0) + 1 });
     };
-    return sinkNode(`${owner}-late`, inputs, lazyFileSink(folderOf, onWrite));
+    return sinkNode(lateUidOf(owner), inputs, lazyFileSink(folderOf, onWrite));
   };
   return { ...nodeFor(), create: (environment) => nodeFor(environment).create(environment) };
 }

@@ -67,15 +67,13 @@ export class Checkpointer {
     path: string,
     onRows?: (rows: number) => void,
   ): Promise<SavepointReport> {
-    const [{ readDreySavepoint }, { writeDreySavepoint }] = await Promise.all([
+    const [{ readDreySavepoint }, { sumOfTables, writeDreySavepoint }] = await Promise.all([
       import('../../formats/drey/reader.ts'),
       import('../../formats/drey/writer.ts'),
     ]);
     const { storage } = this.folder;
-    const written = await writeDreySavepoint(storage, path, await readDreySavepoint(storage, from), ({ rows }) =>
-      onRows?.(rows),
-    );
-    return { ...written, path };
+    const tables = await writeDreySavepoint(storage, path, await readDreySavepoint(storage, from), onRows);
+    return { ...sumOfTables(tables), path };
   }
 
   async commit(): Promise<void> {

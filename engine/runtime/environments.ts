@@ -25,12 +25,7 @@ export class Environments {
   ) {
     const { nodes } = layout.graph;
     this.registries = new Map(nodes.map((node) => [node, new MetricRegistry(run.clock)]));
-    const declared = nodes.flatMap((node) => {
-      const { uid, keyType, states } = node;
-      const counts = { parallelism: layout.parallelismOf(node), maxParallelism: layout.declaredMaxOf(node) };
-      return uid === undefined ? [] : [{ uid, keyType, states, ...counts }];
-    });
-    const plan = saved && planRestore(saved, declared, options, run.clock.now());
+    const plan = saved && planRestore(saved, layout.declared(), options, run.clock.now());
     if (plan?.problems.length) throw refusal(saved!.path, plan.problems);
     this.restores = plan?.operators ?? new Map();
   }

@@ -1,5 +1,7 @@
 import { DreyError, show } from '../../core/errors.ts';
+import { isName } from '../../core/savepoint/model.ts';
 import { describeType, sameType, type Type } from '../../core/schema/types.ts';
+import type { Migrator } from '../../core/state/migrator.ts';
 import type { AnyTag } from '../api/output-tag.ts';
 import type { State } from '../state/store.ts';
 import type { Placement } from './layout.ts';
@@ -8,7 +10,12 @@ import type { Operator, OperatorEnvironment } from './operator.ts';
 /** How records get from one operator to the next. */
 export type Route =
   | { readonly kind: 'forward' | 'rebalance' }
-  | { readonly kind: 'keyed'; readonly select: (record: never) => unknown; readonly keyType: Type }
+  | {
+      readonly kind: 'keyed';
+      readonly select: (record: never) => unknown;
+      readonly keyType: Type;
+      readonly keyMigrator?: Migrator;
+    }
   | { readonly kind: 'broadcast'; readonly waits: boolean };
 
 export interface Edge {
@@ -148,9 +155,6 @@ export function storedTypeOf(edges: readonly Edge[]): Type {
 export function invalidJob(message: string, hint: string): DreyError {
   return new DreyError('INVALID_JOB', message, { hint });
 }
-
-const isName = (name: unknown): name is string =>
-  typeof name === 'string' && /^\P{Cc}+$/u.test(name) && name.isWellFormed();
 
 /** `usage` shows the call written correctly. */
 export function checkName(name: unknown, what: string, usage: string): asserts name is string {

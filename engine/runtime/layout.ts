@@ -1,5 +1,6 @@
 import { show } from '../../core/errors.ts';
 import { DEFAULT_MAX_PARALLELISM, MAX_PARALLELISM_LIMIT } from '../../core/keys/key-groups.ts';
+import type { DeclaredOperator } from '../../core/savepoint/restore-plan.ts';
 import { type Edge, type Graph, invalidJob, isMain, type Node, type Route } from './graph.ts';
 
 /** Each index is a thread. */
@@ -70,6 +71,16 @@ export class Layout {
       `The parallelism of ${node.label} is ${parallelism}, above its max parallelism of ${max}.`,
       "Lower it, or raise the max: defineJob('name', { maxParallelism: 1024 }, ...).",
     );
+  }
+
+  /** The operators that can have saved state. */
+  declared(): DeclaredOperator[] {
+    return this.graph.nodes.flatMap((node) => {
+      const { uid, role, keyType, states, inputs } = node;
+      const [keyMigrator] = inputs.flatMap(({ route }) => (route.kind === 'keyed' && route.keyMigrator) || []);
+      const counts = { parallelism: this.parallelismOf(node), maxParallelism: this.declaredMaxOf(node) };
+      return uid === undefined ? [] : [{ uid, role, keyType, keyMigrator, states, ...counts }];
+    });
   }
 
   routeOf({ from, route }: Edge, to: Node): Route {

@@ -1,12 +1,12 @@
-import { dirname, join, resolve } from 'node:path';
-import type { OperatorInfo, SavepointDraft } from '../../core/savepoint/model.ts';
-import { columnFields, storedFields } from '../../core/savepoint/tables.ts';
+import { join } from 'node:path';
+import { type OperatorInfo, type SavepointDraft, total } from '../../core/savepoint/model.ts';
+import { tableOf } from '../../core/savepoint/state-tables.ts';
+import { writeFolder } from '../staging.ts';
 import { type Storage, writeFile } from '../storage.ts';
 import { encodeChunk } from './chunk.ts';
 import { asStored } from './chunk-file.ts';
 import { type ChunkEntry, encodeManifest, type StateEntry } from './manifest.ts';
 import { MANIFEST_FILE } from './names.ts';
-import { makeStagingFolder } from './staging.ts';
 import { loadZstd } from './zstd.ts';
 
 export interface Written {
@@ -14,52 +14,72 @@ export interface Written {
   readonly storedBytes: number;
 }
 
+export interface WrittenTable extends Written {
+  readonly table: string;
+  readonly chunks: number;
+  /** The chunks that were taken over as they were. */
+  readonly copiedChunks: number;
+}
+
 /** How many chunks may be on their way to the disk while the next is encoded. */
 const WRITES_IN_FLIGHT = 4;
 
-/** Writes a hidden folder beside `path`, and renames it once it is whole and durable. */
-export async function writeDreySavepoint(
+/** `onProgress` hears the rows so far. */
+export function writeDreySavepoint(
   storage: Storage,
   path: string,
   draft: SavepointDraft,
-  onProgress?: (written: Written) => void,
-): Promise<Written> {
-  const zstd = await loadZstd();
-  const staging = await makeStagingFolder(storage, path);
-  const writes: Promise<void>[] = [];
-  const written = { rows: 0, storedBytes: 0 };
-  let chunkCount = 0;
-  try {
-    const operators: OperatorInfo<StateEntry>[] = [];
-    for (const operator of draft.operators) {
-      const states: StateEntry[] = [];
-      for (const state of operator.states) {
-        const fields = columnFields(storedFields(operator, state));
-        const chunks: ChunkEntry[] = [];
-        for (const chunk of state.chunks) {
-          const { bytes, entry } = asStored(chunk) ?? encodeChunk(chunk.read(), fields, zstd);
-          const file = `${String(chunkCount++).padStart(6, '0')}.arrow`;
-          chunks.push({ ...entry, file });
-          const write = writeFile(storage, join(staging, file), bytes);
-          write.catch(() => {}); // it is awaited in its turn
-          if (writes.push(write) > WRITES_IN_FLIGHT) await writes.shift();
-          written.rows += entry.rows;
-          written.storedBytes += entry.storedBytes;
-          onProgress?.(written);
-        }
-        states.push({ ...state, chunks });
-      }
-      operators.push({ ...operator, states });
+  onProgress?: (rows: number) => void,
+): Promise<WrittenTable[]> {
+  return writeFolder(storage, path, async (staging) => {
+    const writes: Promise<void>[] = [];
+    let rows = 0;
+    try {
+      const { manifest, tables } = await encodeDraft(draft, async (entry, bytes) => {
+        const write = writeFile(storage, join(staging, entry.file), bytes);
+        write.catch(() => {}); // it is awaited in its turn
+        if (writes.push(write) > WRITES_IN_FLIGHT) await writes.shift();
+        onProgress?.((rows += entry.rows));
+      });
+      await Promise.all(writes);
+      await writeFile(storage, join(staging, MANIFEST_FILE), manifest);
+      return tables;
+    } finally {
+      await Promise.allSettled(writes);
     }
-    await Promise.all(writes);
-    await writeFile(storage, join(staging, MANIFEST_FILE), encodeManifest({ ...draft, operators }));
-    await storage.syncFolder(staging);
-    await storage.rename(staging, resolve(path));
-    await storage.syncFolder(dirname(staging));
-    return written;
-  } catch (error) {
-    await Promise.allSettled(writes);
-    await storage.remove(staging).catch(() => {}); // the first failure is the one to report
-    throw error;
+  });
+}
+
+/** Does all that writing would, but for the writing. */
+export async function measureDreySavepoint(draft: SavepointDraft): Promise<WrittenTable[]> {
+  return (await encodeDraft(draft, async () => {})).tables;
+}
+
+export function sumOfTables(tables: readonly Written[]): Written {
+  return { rows: total(tables, 'rows'), storedBytes: total(tables, 'storedBytes') };
+}
+
+async function encodeDraft(draft: SavepointDraft, put: (entry: ChunkEntry, bytes: Uint8Array) => Promise<void>) {
+  const zstd = await loadZstd();
+  const [operators, tables] = [[] as OperatorInfo<StateEntry>[], [] as WrittenTable[]];
+  let chunkCount = 0;
+  for (const operator of draft.operators) {
+    const states: StateEntry[] = [];
+    for (const state of operator.states) {
+      const { name, columns } = tableOf(operator, state);
+      const chunks: ChunkEntry[] = [];
+      let copiedChunks = 0;
+      for await (const chunk of state.chunks) {
+        const stored = asStored(chunk);
+        const { bytes, entry } = stored ?? encodeChunk(chunk.read(), columns, zstd);
+        chunks.push({ ...entry, file: `${String(chunkCount++).padStart(6, '0')}.arrow` });
+        await put(chunks.at(-1)!, bytes);
+        if (stored) copiedChunks++;
+      }
+      states.push({ ...state, chunks });
+      tables.push({ table: name, ...sumOfTables(chunks), chunks: chunks.length, copiedChunks });
+    }
+    operators.push({ ...operator, states });
   }
+  return { manifest: encodeManifest({ ...draft, operators }), tables };
 }

@@ -1,0 +1,110 @@
+import { type Command, CommanderError, Option } from 'commander';
+import { reportError } from '../terminal.ts';
+import { addParam, collect, EXIT, example, folder, numberOrText } from './options.ts';
+
+const checkpointDir = () =>
+  new Option(
+    '--checkpoint-dir <folder>',
+    'where each job has its folder (default: $DREY_CHECKPOINT_DIR or .drey)',
+  ).argParser(folder);
+
+export function addRunningCommands(program: Command): void {
+  program.commandsGroup('Run jobs:');
+  program
+    .command('run')
+    .description('run a job until its input ends or it is stopped, resuming if it was cut off')
+    .argument('<job>', 'a TypeScript or JavaScript file that exports a job')
+    .option('--param <name=value>', 'give the job a parameter (repeatable)', addParam)
+    .option('--parallelism <n|auto>', "the number of threads (default: the job's own, or 1)", numberOrText)
+    .addOption(
+      new Option('--log-level <level>', 'the least that is logged (default: info)').choices([
+        'debug',
+        'info',
+        'warn',
+        'error',
+      ]),
+    )
+    .option('--metrics <file>', 'append all metrics as NDJSON, every ten seconds and at the end', folder)
+    .optionsGroup('Starting:')
+    .option('--from <savepoint>', "begin from saved state; that run's own checkpoints outrank it", folder)
+    .addOption(
+      new Option('--resume', 'go on from the last checkpoint even though code or parameters have changed').conflicts(
+        'fresh',
+      ),
+    )
+    .option('--fresh', 'begin anew, leaving the last checkpoint behind')
+    .option('--drop <uid[.state]>', 'with --from or --resume: leave this saved state behind (repeatable)', collect)
+    .option('--allow-drained', 'with --from: accept a savepoint that was drained')
+    .option('--rewind-output', 'with --from or --resume: remove output that is later than the state')
+    .optionsGroup('Ending:')
+    .option('--savepoint <folder>', 'save the state at the end or on Ctrl-C, leaving timers open', folder)
+    .option('--drain', 'fire all event-time timers first, even with --savepoint or on Ctrl-C')
+    .optionsGroup('Checkpoints and restarts:')
+    .addOption(checkpointDir())
+    .option('--checkpoint-interval <time>', 'from the start of one to the next (default: 10s)', numberOrText)
+    .option('--checkpoint-pause <time>', 'the least between two (default: a tenth of the interval)', numberOrText)
+    .option('--checkpoint-timeout <time>', 'after this a worker counts as hung (default: 10m)', numberOrText)
+    .option('--retain <n>', 'how many checkpoints are kept (default: 3)', numberOrText)
+    .option('--restarts <n>', 'in a row, after failures (default: 5 once there is a checkpoint)', numberOrText)
+    .option('--restart-delay <time>', 'before the first; it doubles, up to 1m (default: 1s)', numberOrText)
+    .optionsGroup('Memory:')
+    .addOption(
+      new Option('--backend <name>', 'keyed state in memory, or on disk behind a cache (default: heap)').choices([
+        'heap',
+        'level',
+      ]),
+    )
+    .option('--cache-size <size>', 'with level: the cache, for all threads (default: 384MB)', numberOrText)
+    .option('--write-buffer-size <size>', "with level: each keyed subtask's buffer (default: 16MB)", numberOrText)
+    .option('--memory-limit <size>', "with heap: fail at this size (default: 90% of the machine's)", numberOrText)
+    .addHelpText(
+      'after',
+      example(
+        'drey run job.ts --param input=monday.csv --savepoint monday',
+        'drey run job.ts --param input=tuesday.csv --from monday --savepoint tuesday',
+        'drey run job.ts --resume --parallelism auto',
+      ),
+    )
+    .action(async (job, options, command) => {
+      if (
+        options.from === undefined &&
+        (options.allowDrained || (!options.resume && (options.drop || options.rewindOutput)))
+      ) {
+        command.error(
+          'error: --allow-drained applies only with --from, and --drop and --rewind-output with --from or --resume',
+        );
+      }
+      const { settingsOf } = await import('../../engine/run/options.ts');
+      try {
+        settingsOf(options);
+      } catch (error) {
+        reportError(error);
+        throw new CommanderError(EXIT.wrongUsage, 'drey.invalidOption', '');
+      }
+      await (await import('../run.ts')).run(job, options);
+    });
+
+  program
+    .command('list')
+    .description('list the jobs that are running or can be resumed')
+    .option('--json', 'print JSON')
+    .addOption(checkpointDir())
+    .action(async (options) => (await import('../control.ts')).list(options));
+
+  program
+    .command('savepoint')
+    .description("save a running job's state while it goes on")
+    .argument('<name>', "the job's name")
+    .argument('<folder>', 'a new folder', folder)
+    .addOption(checkpointDir())
+    .action(async (name, path, options) => (await import('../control.ts')).savepoint(name, path, options));
+
+  program
+    .command('stop')
+    .description('stop a running job after a last checkpoint')
+    .argument('<name>', "the job's name")
+    .option('--savepoint <folder>', 'also save its state there', folder)
+    .option('--drain', 'fire all event-time timers and windows first, and leave nothing to resume')
+    .addOption(checkpointDir())
+    .action(async (name, options) => (await import('../control.ts')).stop(name, options));
+}

@@ -1,0 +1,80 @@
+// What the tools' commands share: progress, Ctrl-C, and the look of a report.
+import type { ToolOptions } from '../core/tools/task.ts';
+import { formatCount } from '../core/units.ts';
+import { jsonText } from '../formats/json-text.ts';
+import { ProgressLine } from './progress.ts';
+import { TableLayout, terminalWidth } from './table.ts';
+import { harmless, harmlessLines, interruptible, print, styled } from './terminal.ts';
+
+export interface ReportFlags {
+  readonly json?: boolean;
+}
+
+export interface JobFlags extends ReportFlags {
+  readonly job: string;
+  readonly param?: Record<string, string>;
+}
+
+const BAR_WIDTH = 20;
+
+export function withProgress<T>(work: (options: ToolOptions) => Promise<T>): Promise<T> {
+  const line = new ProgressLine();
+  const onProgress: ToolOptions['onProgress'] = ({ doing, table, rows, total }) =>
+    line.update(() =>
+      harmless(`${doing} ${table}: ${formatCount(rows)}${total === undefined ? '' : ` of ${formatCount(total)}`} rows`),
+    );
+  return interruptible((signal) => work({ signal, onProgress })).finally(() => line.clear());
+}
+
+/** Indented, unless it holds what only `jsonText` writes exactly. */
+export async function printJson(report: unknown): Promise<void> {
+  const exact = jsonText(report);
+  const parsed = JSON.parse(exact);
+  await print(`${harmlessLines(JSON.stringify(parsed) === exact ? JSON.stringify(parsed, undefined, 2) : exact)}\n`);
+}
+
+/** Prints the report as JSON, or else the parts that are not empty, with a blank line between them. */
+export async function printReport<Report>(
+  report: Report,
+  { json }: ReportFlags,
+  describe: (report: Report) => readonly (string | false | undefined)[],
+): Promise<void> {
+  if (json) return printJson(report);
+  const parts = describe(report).flatMap((part) => (part ? `${part.trimEnd()}\n` : []));
+  await print(parts.join('\n'));
+}
+
+/** A column whose title begins with `>` is aligned to the right. One with no text in it is left out. */
+export function table(titles: readonly string[], rows: readonly (readonly string[])[]): string {
+  if (rows.length === 0) return '';
+  const used = <T>(cells: readonly T[]) => cells.filter((_, index) => rows.some((row) => row[index] !== ''));
+  const columns = used(titles).map((title) => ({ title: title.replace(/^>/, ''), alignRight: title.startsWith('>') }));
+  const layout = new TableLayout(columns, rows.map(used), terminalWidth());
+  return (layout.header() + layout.rows(rows.map(used))).replace(/ +$/gm, '');
+}
+
+export function bar(part: number, whole: number): string {
+  const eighths = part > 0 ? Math.max(1, Math.round((8 * BAR_WIDTH * part) / whole)) : 0;
+  return '█'.repeat(eighths >> 3) + ' ▏▎▍▌▋▊▉'[eighths & 7]!.trim();
+}
+
+export const heading = (text: string) => styled(['bold', 'cyan'], harmless(text));
+
+export const percent = (part: number, whole: number) => `${Math.round((100 * part) / (whole || 1))}%`;
+
+/** A value on one line, cut if it is long. */
+export function brief(value: unknown, most = 120): string {
+  const text = value === undefined ? 'absent' : jsonText(value);
+  return harmless(text.length > most ? `${text.slice(0, most - 1)}…` : text);
+}
+
+/** Such as `key "ann", position 2`. */
+export function describeRow(row: Readonly<Record<string, unknown>>): string {
+  return Object.entries(row)
+    .map(([name, value]) => `${harmless(name)} ${brief(value)}`)
+    .join(', ');
+}
+
+export function failUnless(isFine: boolean): void {
+  if (!isFine) process.exitCode = 1;
+}

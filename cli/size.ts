@@ -1,0 +1,123 @@
+import { describeTtl } from '../core/state/ttl.ts';
+import { formatDuration } from '../core/time.ts';
+import type { Footprint } from '../core/tools/footprint.ts';
+import type { OperatorSize, Projection, SizeOptions, SizeReport, StateSize } from '../core/tools/size.ts';
+import { counted, formatBytes, formatCount } from '../core/units.ts';
+import { estimate } from '../engine/tools.ts';
+import { size as measure } from '../formats/tools.ts';
+import { bar, brief, heading, type JobFlags, percent, printReport, table, withProgress } from './report.ts';
+import { harmless, styled } from './terminal.ts';
+
+/** States that take less than this share of the whole get a line, but no details. */
+const NOTABLE = 0.02;
+const MOST_FIELDS = 5;
+const MOST_SUBTASKS = 16;
+
+export async function size(path: string | undefined, flags: SizeOptions & JobFlags): Promise<void> {
+  if (path === undefined) {
+    const report = await estimate({ ...flags, keys: flags.keys!, params: flags.param });
+    return printReport(report, flags, () => [describeProjection(report), report.assumptions]);
+  }
+  await printReport(await withProgress((options) => measure(path, { ...flags, ...options })), flags, describe);
+}
+
+function describe({ total, operators, states, projection }: SizeReport) {
+  const overview = table(
+    ['state', '>keys', '>rows', '>stored', '>raw', '>heap', ''],
+    states.map((state) => [state.table, ...figures(state), bar(state.rawBytes, total.rawBytes)]),
+  );
+  const notable = states.filter(({ rawBytes }) => rawBytes >= NOTABLE * total.rawBytes);
+  return [
+    overview,
+    `${counted(total.rows, 'row')} take ${formatBytes(total.storedBytes)}. ${describeMemory(total)}`,
+    ...notable.map(describeState),
+    ...operators.map(describeSkew),
+    projection && describeProjection(projection),
+  ];
+}
+
+function figures({ keys, rows, storedBytes, rawBytes, heapBytes }: Footprint): string[] {
+  return [...[keys, rows].map(formatCount), ...[storedBytes, rawBytes, heapBytes].map(formatBytes)];
+}
+
+function describeMemory({ heapBytes, levelBytes, levelDiskBytes }: Footprint): string {
+  const level =
+    levelDiskBytes > 0
+      ? `the heap backend, or ${formatBytes(levelBytes)} and ${formatBytes(levelDiskBytes)} of disk on level`
+      : 'either backend';
+  return `Restored, they need about ${formatBytes(heapBytes)} of memory on ${level}.`;
+}
+
+/** Lines of a label, a size and a bar, under one title. */
+function bars(title: string, entries: readonly (readonly [label: string, bytes: number])[], whole: number): string[] {
+  const width = Math.max(...entries.map(([label]) => label.length));
+  const lines = entries.map(([label, bytes]) =>
+    `    ${label.padEnd(width)}  ${formatBytes(bytes).padStart(8)}  ${bar(bytes, whole)}`.trimEnd(),
+  );
+  return [`  ${styled('dim', title)}`, ...lines];
+}
+
+function describeState(state: StateSize): string {
+  const { kind, windowed, ttl, rawBytes, rows, heaviestKeys, fields, ages, expired } = state;
+  const lifetime = ttl ? `, TTL ${describeTtl(ttl)}` : windowed || kind === 'timers' ? '' : ', no TTL';
+  const owners = kind === 'broadcast' ? 'map keys' : kind.startsWith('operator-') ? 'subtasks' : 'keys';
+  const keyLabel = ({ key, rows }: StateSize['heaviestKeys'][number]) =>
+    `${brief(key, 40)}${rows > 1 ? `, ${counted(rows, 'row')}` : ''}`;
+  const ageLabel = (under: number | undefined) => (under ? `under ${formatDuration(under)}` : 'older');
+  const taken = ages?.slice(
+    ages.findIndex(({ rows }) => rows > 0),
+    ages.findLastIndex(({ rows }) => rows > 0) + 1,
+  );
+  return [
+    `${heading(state.table)}  ${windowed ? 'windowed ' : ''}${kind}${lifetime}`,
+    ...bars(
+      'heaviest fields',
+      fields.slice(0, MOST_FIELDS).map(({ name, bytes }) => [harmless(name), bytes]),
+      rawBytes,
+    ),
+    ...bars(
+      `heaviest ${owners}`,
+      heaviestKeys.map((heavy) => [keyLabel(heavy), heavy.bytes]),
+      rawBytes,
+    ),
+    ...(taken
+      ? bars(
+          'age',
+          taken.map(({ under, rows, bytes }) => [`${ageLabel(under)}, ${counted(rows, 'row')}`, bytes]),
+          rawBytes,
+        )
+      : []),
+    ...(expired
+      ? [
+          `  A TTL of ${formatDuration(expired.after)} frees ${counted(expired.rows, 'row')} (${percent(expired.rows, rows)}) and ${formatBytes(expired.bytes)} raw.`,
+        ]
+      : []),
+  ].join('\n');
+}
+
+function describeSkew({ uid, keys, keyGroups, subtasks }: OperatorSize): string | undefined {
+  if (!keyGroups || !subtasks) return undefined;
+  const largest = (what: string, { bytes, skew }: typeof subtasks) =>
+    `the largest of ${counted(bytes.length, what)} has ${skew.toFixed(2)} times the mean`;
+  const shown = subtasks.bytes.length > 1 && subtasks.bytes.length <= MOST_SUBTASKS;
+  return [
+    `${heading(uid)}  ${counted(keys, 'key')}; ${largest('key group', keyGroups)}`,
+    ...(subtasks.bytes.length > 1
+      ? bars(
+          largest('subtask', subtasks),
+          shown ? subtasks.bytes.map((bytes, index) => [String(index), bytes]) : [],
+          Math.max(...subtasks.bytes),
+        )
+      : []),
+  ].join('\n');
+}
+
+function describeProjection({ keys, states, total }: Projection): string {
+  const rows = states.map((state) => [state.table, ...figures(state).slice(1), formatBytes(state.ruleOfThumbBytes)]);
+  return [
+    heading(`At ${counted(keys, 'key')}`),
+    table(['state', '>rows', '>stored', '>raw', '>heap', '>rule of thumb'], rows),
+    describeMemory(total),
+    `The rule of thumb, keys × (key + value + 20 bytes), gives ${formatBytes(total.ruleOfThumbBytes)}.`,
+  ].join('\n');
+}

@@ -1,0 +1,63 @@
+// Takes an UPDATE, DELETE or INSERT apart, as far as is needed to aim it at a copy of its table. DuckDB parses the rest.
+import { DreyError } from '../errors.ts';
+import { pathName, quoted } from './names.ts';
+
+export interface Statement {
+  readonly verb: 'update' | 'delete' | 'insert';
+  /** The table, with or without its schema. */
+  readonly target: readonly string[];
+  /** The fields, such as `['value', 'count']`, that it may assign. It reads and writes each as a column named by `pathName`. */
+  readonly paths: readonly (readonly string[])[];
+  aimedAt(table: string): string;
+}
+
+const COMMENT = String.raw`--[^\n]*|/\*[^]*?\*/`;
+const TEXT = String.raw`\be'(?:[^'\\]|\\[^]|'')*'|'[^']*'|\$(?<tag>\w*)\$[^]*?\$\k<tag>\$`;
+const NAME = String.raw`(?:"[^"]*")+|[\p{L}_][\p{L}\d_$]*`;
+const TOKEN = new RegExp(`${COMMENT}|${TEXT}|${NAME}|\\S`, 'giu');
+
+const isName = (token = '') => /^["\p{L}_]/u.test(token) && !token.endsWith("'");
+const unquoted = (token: string) => (token.startsWith('"') ? token.slice(1, -1).replaceAll('""', '"') : token);
+
+export function parseStatement(sql: string): Statement {
+  const tokens = [...sql.matchAll(TOKEN)].filter(([token]) => !/^(--|\/\*)/.test(token));
+  while (tokens.at(-1)?.[0] === ';') tokens.pop();
+  const word = (index: number) => tokens[index]?.[0].toLowerCase();
+  /** The dotted name that begins at a token, and the index after it. */
+  const pathAt = (first: number) => {
+    let end = first + 1;
+    while (word(end) === '.' && isName(word(end + 1))) end += 2;
+    const path = tokens.slice(first, end).flatMap(([token], index) => (index % 2 === 0 ? [unquoted(token)] : []));
+    return { path, start: tokens[first]!.index, stop: tokens[end - 1]!.index + tokens[end - 1]![0].length, end };
+  };
+
+  const verb = word(0) as Statement['verb'];
+  const first = verb === 'update' ? 1 : ['delete from', 'insert into'].includes(`${verb} ${word(1)}`) ? 2 : -1;
+  if (!isName(word(first)) || tokens.some(([token]) => token === ';')) {
+    throw new DreyError('SQL_FAILED', `This is not one UPDATE, DELETE or INSERT: ${sql}`, {
+      hint: 'Begin with UPDATE table, DELETE FROM table or INSERT INTO table, and give each statement its own --sql.',
+    });
+  }
+  const target = pathAt(first);
+  const fields: ReturnType<typeof pathAt>[] = [];
+  for (let [index, depth] = [target.end, 0]; verb === 'update' && index < tokens.length - 1; index++) {
+    depth += Number('([{'.includes(word(index)!)) - Number(')]}'.includes(word(index)!));
+    if (depth > 0 || (word(index) !== 'set' && word(index) !== ',')) continue;
+    const field = pathAt(index + 1);
+    if (field.path.length > 1 && word(field.end) === '=') fields.push(field);
+  }
+  const last = tokens.at(-1)!;
+  return {
+    verb,
+    target: target.path,
+    paths: fields.map(({ path }) => path),
+    aimedAt: (table) =>
+      [
+        { ...target, text: table },
+        ...fields.map((field) => ({ ...field, text: quoted(pathName(field.path)) })),
+      ].reduceRight(
+        (text, part) => text.slice(0, part.start) + part.text + text.slice(part.stop),
+        sql.slice(0, last.index + last[0].length),
+      ),
+  };
+}

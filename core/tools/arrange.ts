@@ -1,0 +1,66 @@
+// Makes a valid table of rows that came in any order: by key group, each key's together, and no two the same entry.
+import { type Batch, batchSize, bytesOf, viewOf } from '../columns/column.ts';
+import { columnToNumbers } from '../columns/numbers.ts';
+import { selectRows } from '../columns/select.ts';
+import { DreyError, show } from '../errors.ts';
+import { CHUNK_BYTES, CHUNK_ROWS } from '../savepoint/model.ts';
+import { identityOf, ownerOf, type TableShape } from '../savepoint/state-tables.ts';
+import { rowCodec } from '../savepoint/tables.ts';
+import { Buckets } from './buckets.ts';
+import { keysOf, Numbering, sortByRank } from './row-keys.ts';
+import { pause, type ToolOptions } from './task.ts';
+
+/** Each batch is for one chunk. A list's elements are put in order of position, and numbered from 0 again. */
+export async function* arranged(buckets: Buckets, options: ToolOptions): AsyncGenerator<Batch> {
+  const { table } = buckets;
+  let done = 0;
+  for (const run of Buckets.runs(buckets)) {
+    const given = buckets.read(run);
+    const { batch, order } = arrange(given, table);
+    const most = Math.min(CHUNK_ROWS, Math.ceil((CHUNK_BYTES * batch.length) / batchSize(batch)));
+    const size = Math.ceil(batch.length / Math.ceil(batch.length / most));
+    for (let first = 0; first < batch.length; first += size) {
+      await pause(options, { doing: 'Sorting', table: table.name, rows: done + first, total: buckets.rows });
+      yield selectRows(batch, table.columns, order.subarray(first, first + size));
+    }
+    done += batch.length;
+  }
+}
+
+function arrange(batch: Batch, table: TableShape): { batch: Batch; order: Int32Array } {
+  const { length, columns } = batch;
+  const keys = new Numbering();
+  const keyOf = keys.of(keysOf(batch, [ownerOf(table)]));
+  const { rows, ends } = sortByRank(keyOf, keys.count);
+  const windows = columns.window_start && columnToNumbers('date', columns.window_start);
+  const positions = columns.position && viewOf(Int32Array, columns.position.values!);
+  if (!positions && keys.count < length) refuseDuplicates(batch, table);
+
+  const compare = (a: number, b: number) =>
+    (windows ? windows[a]! - windows[b]! : 0) || (positions ? positions[a]! - positions[b]! : 0) || a - b;
+  const renumbered = new Int32Array(positions ? length : 0);
+  for (let key = 0, start = 0; (windows || positions) && key < keys.count; start = ends[key++]!) {
+    let at = start + 1;
+    while (at < ends[key]! && compare(rows[at - 1]!, rows[at]!) < 0) at++;
+    if (at < ends[key]!) rows.subarray(start, ends[key]).sort(compare);
+    for (at = start + 1; positions && at < ends[key]!; at++) {
+      if (windows?.[rows[at]!] === windows?.[rows[at - 1]!]) renumbered[rows[at]!] = renumbered[rows[at - 1]!]! + 1;
+    }
+  }
+  const groupOf = columns.key_group && viewOf(Int32Array, columns.key_group.values!);
+  return {
+    batch: positions ? { length, columns: { ...columns, position: { length, values: bytesOf(renumbered) } } } : batch,
+    order: groupOf ? sortByRank(groupOf, table.operator.maxParallelism, rows).rows : rows,
+  };
+}
+
+function refuseDuplicates(batch: Batch, table: TableShape): void {
+  const fields = identityOf(table);
+  const twin = new Numbering().of(keysOf(batch, fields)).findIndex((number, row) => number !== row);
+  if (twin < 0) return;
+  const [row] = rowCodec<Record<string, unknown>>(fields).decode(selectRows(batch, table.columns, Int32Array.of(twin)));
+  const entry = fields.map(({ name }) => `${name} ${show(row![name])}`).join(', ');
+  throw new DreyError('BAD_VALUE', `"${table.name}" would have two rows with ${entry}.`, {
+    hint: 'Each can be there once. Change or remove one of the two.',
+  });
+}

@@ -1,0 +1,65 @@
+import { rowsWhere, selectRows } from '../columns/select.ts';
+import { type Chunk, type SavedContents, total } from '../savepoint/model.ts';
+import type { StateRow } from '../savepoint/savepoint.ts';
+import { changeStates, stateTables } from '../savepoint/state-tables.ts';
+import { rowCodec, tableFields, withExpiry } from '../savepoint/tables.ts';
+import { hasKeys, keySearch } from './key-search.ts';
+import type { Scratch } from './scratch.ts';
+import { chunksOf, type ToolOptions } from './task.ts';
+
+export interface FoundRow extends StateRow {
+  readonly table: string;
+}
+
+export interface Receipt {
+  readonly erased: readonly { readonly table: string; readonly rows: number }[];
+  /** Tables whose keys and map keys were searched. The insides of values never are. */
+  readonly searched: readonly string[];
+  /** Tables that have rows, but no key to search. */
+  readonly unsearched: readonly string[];
+}
+
+/** Every row whose key or map key is `value`, some at a time. */
+export async function* foundRows(
+  savepoint: SavedContents,
+  value: unknown,
+  options: ToolOptions,
+): AsyncGenerator<FoundRow[]> {
+  for (const table of stateTables(savepoint)) {
+    const search = keySearch(table, value);
+    const codec = rowCodec<StateRow>(tableFields(table.operator, table.state));
+    for await (const chunk of search ? chunksOf(table, 'Searching', options) : []) {
+      if (!search!.mayBeIn(chunk)) continue;
+      const batch = chunk.read();
+      const found = selectRows(batch, table.columns, rowsWhere(batch.length, search!.testFor(batch)));
+      if (found.length > 0)
+        yield codec.decode(withExpiry(found, table.state)).map((row) => ({ table: table.name, ...row }));
+    }
+  }
+}
+
+/** The savepoint without the rows that `foundRows` gives for any of the values. */
+export async function withoutKeys(
+  savepoint: SavedContents,
+  values: readonly unknown[],
+  scratch: Scratch,
+  options: ToolOptions,
+): Promise<{ savepoint: SavedContents; receipt: Receipt }> {
+  const receipt = { erased: [] as Receipt['erased'][number][], searched: [] as string[], unsearched: [] as string[] };
+  const rest = await changeStates(savepoint, async (table) => {
+    const chunks: Chunk[] = [];
+    const searches = values.flatMap((value) => keySearch(table, value) ?? []);
+    for await (const chunk of chunksOf(table, 'Searching', options)) {
+      const batch = searches.some((search) => search.mayBeIn(chunk)) ? chunk.read() : undefined;
+      const tests = batch ? searches.map((search) => search.testFor(batch)) : [];
+      const kept = batch && rowsWhere(batch.length, (row) => !tests.some((test) => test(row)));
+      if (!kept || kept.length === chunk.rows) chunks.push(chunk);
+      else if (kept.length > 0) chunks.push(scratch.keep(selectRows(batch, table.columns, kept), table.columns));
+    }
+    const [before, after] = [total(table.state.chunks, 'rows'), total(chunks, 'rows')];
+    if (before > 0) receipt[hasKeys(table) ? 'searched' : 'unsearched'].push(table.name);
+    if (after < before) receipt.erased.push({ table: table.name, rows: before - after });
+    return { ...table.state, chunks };
+  });
+  return { savepoint: rest, receipt };
+}

@@ -1,0 +1,85 @@
+// Which rows have a given key or map key. A composite key has it if any of its fields does.
+import { columnCodec } from '../columns/codec.ts';
+import type { Batch, Column } from '../columns/column.ts';
+import { equality } from '../columns/equality.ts';
+import { keyGroupOf } from '../keys/key-groups.ts';
+import type { Chunk } from '../savepoint/model.ts';
+import type { TableShape } from '../savepoint/state-tables.ts';
+import { compileCheck } from '../schema/check.ts';
+import { isPlainObject } from '../schema/json.ts';
+import { childrenOf, type Type } from '../schema/types.ts';
+import { fromSql } from '../sql/from-sql.ts';
+import { hashCodesOf } from './row-keys.ts';
+
+type RowTest = (row: number) => boolean;
+type Matcher = (column: Column) => RowTest;
+
+export interface KeySearch {
+  mayBeIn(chunk: Chunk): boolean;
+  testFor(batch: Batch): RowTest;
+}
+
+export const hasKeys = ({ fields }: TableShape) => fields.some(({ name }) => name === 'key' || name === 'map_key');
+
+/** Undefined if no row of the table could match. Text stands for the number, date or JSON that it spells, too. */
+export function keySearch(table: TableShape, value: unknown): KeySearch | undefined {
+  const matchers = table.fields.flatMap(({ name, type }) => {
+    const matcher = name === 'key' || name === 'map_key' ? matcherFor(type, value) : undefined;
+    return matcher ? [{ name, type, matcher }] : [];
+  });
+  const [first, second] = matchers;
+  if (!first) return undefined;
+  const key = !second && first.name === 'key' && childrenOf(first.type).length === 0 && needleOf(first.type, value);
+  const group =
+    key && keyGroupOf(hashCodesOf({ length: 1, columns: { key } }, table)[0]!, table.operator.maxParallelism);
+  return {
+    mayBeIn: ({ keyGroups }) =>
+      typeof group !== 'number' || !keyGroups || (keyGroups.min <= group && group <= keyGroups.max),
+    testFor: ({ columns }) => anyOf(matchers.map(({ name, matcher }) => matcher(columns[name]!))),
+  };
+}
+
+const anyOf = (tests: readonly RowTest[]): RowTest =>
+  tests.length === 1 ? tests[0]! : (row) => tests.some((test) => test(row));
+
+function matcherFor(type: Type, value: unknown): Matcher | undefined {
+  const stored = type.kind === 'maybe' ? type.inner : type;
+  if (stored.kind !== 'object' && stored.kind !== 'tuple') {
+    const needle = needleOf(type, value);
+    if (!needle) return undefined;
+    return (column) => {
+      const isEqual = equality(columnCodec(type).columnType, column, needle);
+      return (row) => isEqual(row, 0);
+    };
+  }
+  const names = stored.kind === 'object' ? stored.fields.map(({ name }) => name) : Object.keys(stored.items);
+  const given = asFields(value);
+  const wanted = given ? Object.entries(given) : names.map((name) => [name, value] as const);
+  const parts = wanted.flatMap(([name, part]) => {
+    const index = names.indexOf(name);
+    const matcher = index < 0 ? undefined : matcherFor(childrenOf(stored)[index]!, part);
+    return matcher ? [{ index, matcher }] : [];
+  });
+  if (parts.length === 0 || (given && parts.length < wanted.length)) return undefined;
+  return (column) => {
+    const { children } = columnCodec(type).columnType.kind === 'nullish' ? column.children![0]! : column;
+    const tests = parts.map(({ index, matcher }) => matcher(children![index]!));
+    return given ? (row) => tests.every((test) => test(row)) : anyOf(tests);
+  };
+}
+
+/** An object or an array, or the JSON of one, names the fields that must all match. */
+function asFields(value: unknown): object | undefined {
+  if (typeof value !== 'string') return isPlainObject(value) || Array.isArray(value) ? value : undefined;
+  try {
+    return /^\s*[[{]/.test(value) ? JSON.parse(value) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The value as a column of one row, if it can be of this type. */
+function needleOf(type: Type, value: unknown): Column | undefined {
+  const typed = fromSql(type)(value);
+  return compileCheck(type)(typed) ? undefined : columnCodec(type).encode([typed]);
+}

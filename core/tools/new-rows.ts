@@ -1,0 +1,82 @@
+import type { Batch } from '../columns/column.ts';
+import { DreyError, quoteAll, show } from '../errors.ts';
+import { clockOf } from '../savepoint/stamps.ts';
+import { ownerOf, type TableShape } from '../savepoint/state-tables.ts';
+import { rowCodec } from '../savepoint/tables.ts';
+import { compileCheck } from '../schema/check.ts';
+import { fromSql } from '../sql/from-sql.ts';
+
+export type Row = Record<string, unknown>;
+
+/** They follow from the other columns. */
+export const DERIVED_COLUMNS = ['key_group', 'expires_at'];
+
+/** Sorts after every element that a list has. */
+const LAST_POSITION = 2 ** 31 - 1;
+
+/** Checks rows that are to enter a table, fills in the columns that can be left out, and encodes them. */
+export class NewRows {
+  private readonly fields;
+  private readonly codec;
+
+  /** `now` stamps a row that comes without a stamp, unless the TTL follows a watermark. */
+  constructor(
+    private readonly table: TableShape,
+    now: number,
+  ) {
+    const { operator, state } = table;
+    const stamp = state.ttl && clockOf(operator, state.ttl, now);
+    const defaults: Row = {
+      ...{ subtask: 0, position: LAST_POSITION, domain: 'event' },
+      last_access: Number.isFinite(stamp) ? new Date(stamp!) : undefined,
+    };
+    const given = table.fields.filter(({ name }) => !DERIVED_COLUMNS.includes(name));
+    this.codec = rowCodec<Row>(given);
+    this.fields = given.map(({ name, type }) => ({
+      name,
+      fallback: defaults[name],
+      check: compileCheck(type),
+      convert: fromSql(type),
+    }));
+  }
+
+  /** `before` is the row that it replaces. */
+  fromSql(given: Row, before?: Row): Row {
+    const row: Row = {};
+    for (const { name, convert } of this.fields) row[name] = convert(given[name], before?.[name]);
+    return row;
+  }
+
+  checkColumns(names: readonly string[]): void {
+    const known = this.fields.map(({ name }) => name);
+    const stranger = names.find((name) => !known.includes(name) && !DERIVED_COLUMNS.includes(name));
+    if (stranger === undefined) return;
+    throw new DreyError('BAD_VALUE', `"${this.table.name}" has no column "${stranger}".`, {
+      hint: `Its columns are ${quoteAll(known)}.`,
+    });
+  }
+
+  /** It changes the rows. The batch has no key groups. */
+  encode(rows: readonly Row[]): Batch {
+    const { operator, state } = this.table;
+    const subtasks = state.kind === 'broadcast' ? 1 : operator.parallelism;
+    for (const row of rows) {
+      for (const { name, fallback, check } of this.fields) {
+        const mismatch = check(fallback === undefined ? row[name] : (row[name] ??= fallback));
+        if (mismatch) throw this.refusal(row, `${name}${mismatch.path} ${mismatch.problem}`);
+      }
+      const { subtask, window_start: start, window_end: end } = row as Record<string, number>;
+      if (subtask! < 0 || subtask! >= subtasks) throw this.refusal(row, `subtask is ${subtask}, not below ${subtasks}`);
+      if (start! >= end!) throw this.refusal(row, 'window_end is not after window_start');
+    }
+    return this.codec.encode(rows);
+  }
+
+  private refusal(row: Row, problem: string): DreyError {
+    const { name } = ownerOf(this.table);
+    const place = row[name] == null ? `the row ${show(row)}` : `${name.replace('_', ' ')} ${show(row[name])}`;
+    return new DreyError('BAD_VALUE', `"${this.table.name}", ${place}: ${problem}.`, {
+      hint: 'Every row must fit the types that "drey inspect" shows, or that the job declares.',
+    });
+  }
+}

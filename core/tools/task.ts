@@ -1,0 +1,40 @@
+import { setImmediate } from 'node:timers/promises';
+import { DreyError } from '../errors.ts';
+import { type Chunk, total } from '../savepoint/model.ts';
+import type { StateTable } from '../savepoint/state-tables.ts';
+
+export interface ToolProgress {
+  /** Such as `'Reading'`. */
+  readonly doing: string;
+  readonly table: string;
+  readonly rows: number;
+  /** Absent where it is not known. */
+  readonly total?: number;
+}
+
+export interface ToolOptions {
+  /** Stops the tool. It then leaves no output. */
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (progress: ToolProgress) => void;
+}
+
+/** Between two chunks, a tool says how far it is, and gives the rest of the program a turn. */
+export async function pause({ signal, onProgress }: ToolOptions, progress: ToolProgress): Promise<void> {
+  onProgress?.(progress);
+  await setImmediate();
+  if (signal?.aborted) throw new DreyError('STOPPED', 'It was stopped before its end, and wrote nothing.');
+}
+
+export async function* chunksOf(
+  { name, state }: StateTable,
+  doing: string,
+  options: ToolOptions,
+): AsyncGenerator<Chunk> {
+  const all = total(state.chunks, 'rows');
+  let rows = 0;
+  for (const chunk of state.chunks) {
+    await pause(options, { doing, table: name, rows, total: all });
+    yield chunk;
+    rows += chunk.rows;
+  }
+}

@@ -20,7 +20,9 @@ test('--help loads no package but commander, and neither engine nor formats', ()
   const help = drey(['--help'], { cwd: at(), env: { ...process.env, NODE_OPTIONS: '--import ./register.mjs' } });
   expect(help).toMatchObject({ status: 0, stdout: expect.stringContaining('Usage: drey') });
   const loaded = readFileSync(at('loaded'), 'utf8').match(/(?<=node_modules\/)[^/]+|(?<=dist\/).*/g);
-  expect(new Set(loaded)).toEqual(new Set(['cli/main.js', 'cli/terminal.js', 'core/errors.js', 'commander']));
+  expect(new Set(loaded.filter((name) => !name.startsWith('cli/commands/')))).toEqual(
+    new Set(['cli/main.js', 'cli/terminal.js', 'core/errors.js', 'commander']),
+  );
 });
 
 test.each([

@@ -1,19 +1,28 @@
 import { type Columns, isNumeric, type RowFormat, TEXT_FORMATS, textOf } from '../formats/text-rows.ts';
 import { TableLayout, terminalWidth } from './table.ts';
 
+/** The columns' widths come from so many first rows. */
+const SAMPLE_ROWS = 1000;
+
 function table(columns: Columns): RowFormat {
   const heads = columns.map(({ name, type }) => ({ title: name, alignRight: isNumeric(type) }));
   const writers = columns.map(({ type }) => textOf(type));
   let layout: TableLayout | undefined;
-  const rows: RowFormat['rows'] = ({ length, columns }) => {
-    const cells = Array.from({ length }, (_, row) =>
-      columns.map((values, index) => (values[row] === null ? 'NULL' : writers[index]!(values[row]))),
-    );
-    if (layout) return layout.rows(cells);
-    layout = new TableLayout(heads, cells, terminalWidth());
-    return layout.header() + layout.rows(cells);
+  let waiting: string[][] = [];
+  const flush = () => {
+    const header = layout ? '' : (layout = new TableLayout(heads, waiting, terminalWidth())).header();
+    const text = header + layout.rows(waiting);
+    waiting = [];
+    return text;
   };
-  return { rows, end: () => rows({ length: 0, columns: [] }) };
+  return {
+    rows({ length, columns }) {
+      for (let row = 0; row < length; row++)
+        waiting.push(columns.map((values, index) => (values[row] === null ? 'NULL' : writers[index]!(values[row]))));
+      return layout || waiting.length >= SAMPLE_ROWS ? flush() : '';
+    },
+    end: flush,
+  };
 }
 
 export const ROW_FORMATS = { table, ...TEXT_FORMATS };

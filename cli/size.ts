@@ -61,6 +61,7 @@ function describeState(state: StateSize): string {
   const { kind, windowed, ttl, rawBytes, rows, heaviestKeys, fields, ages, expired } = state;
   const lifetime = ttl ? `, TTL ${describeTtl(ttl)}` : windowed || kind === 'timers' ? '' : ', no TTL';
   const owners = kind === 'broadcast' ? 'map keys' : kind.startsWith('operator-') ? 'subtasks' : 'keys';
+  const isEven = state.keys > heaviestKeys.length && heaviestKeys[0]!.bytes < (1.2 * rawBytes) / state.keys;
   const keyLabel = ({ key, rows }: StateSize['heaviestKeys'][number]) =>
     `${brief(key, 40)}${rows > 1 ? `, ${counted(rows, 'row')}` : ''}`;
   const ageLabel = (under: number | undefined) => (under ? `under ${formatDuration(under)}` : 'older');
@@ -75,11 +76,13 @@ function describeState(state: StateSize): string {
       fields.slice(0, MOST_FIELDS).map(({ name, bytes }) => [harmless(name), bytes]),
       rawBytes,
     ),
-    ...bars(
-      `heaviest ${owners}`,
-      heaviestKeys.map((heavy) => [keyLabel(heavy), heavy.bytes]),
-      rawBytes,
-    ),
+    ...(isEven
+      ? [`  ${styled('dim', `no key stands out: the heaviest has ${formatBytes(heaviestKeys[0]!.bytes)}`)}`]
+      : bars(
+          `heaviest ${owners}`,
+          heaviestKeys.map((heavy) => [keyLabel(heavy), heavy.bytes]),
+          rawBytes,
+        )),
     ...(taken
       ? bars(
           'age',

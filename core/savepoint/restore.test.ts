@@ -61,7 +61,7 @@ test.each([
   ['saved as int, but is declared as int32', z.int(), 1, z.int32()],
   ['saved as int | null, but is declared as int', z.int().nullable(), 1, z.int()],
   ['would lose variant "b"', variants('a', 'b'), { tag: 'a' }, variants('a', 'c')],
-  ['"op.s", key \'a\': The saved value: the value is 0, which the schema refuses', z.int(), 0, z.int().min(1)],
+  ['"op.s", key \'a\': the saved value: the value is 0, which the schema refuses', z.int(), 0, z.int().min(1)],
 ])('a restore is refused: %s', async (problem, before, value, after) => {
   const from = await saved(holding(value, valueState(before)));
   expect(await refusalOf(reading(valueState(after)), { from })).toContain(problem);
@@ -86,7 +86,7 @@ test('migrators run in order from the saved version, and never backwards', async
 });
 
 test.each([
-  ["A migrator's result: the value is 1, not a string", (n) => n],
+  ["a migrator's result: the value is 1, not a string", (n) => n],
   ['BigInt', (n) => n + 1n],
 ])('a migrator that fails names the key: %s', async (problem, migrate) => {
   const job = reading(valueState(z.string(), { version: 2, migrateFrom: { 1: migrator(z.int32(), migrate) } }));

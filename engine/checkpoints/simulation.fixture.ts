@@ -69,14 +69,15 @@ export class SimulatedDisk {
     ]);
   }
 
-  losePower(node = this.root) {
+  /** `keeps` says whether a change to a folder survives although it was not synced. */
+  losePower(keeps = () => this.random(2), node = this.root) {
     if (node instanceof File) {
       node.bytes = node.bytes.subarray(0, (node.synced += this.random(node.bytes.length - node.synced + 1)));
       return;
     }
-    for (const apply of node.journal.splice(0)) if (this.random(2)) apply(node.synced);
+    for (const apply of node.journal.splice(0)) if (keeps()) apply(node.synced);
     node.entries = new Map(node.synced);
-    for (const child of node.entries.values()) this.losePower(child);
+    for (const child of node.entries.values()) this.losePower(keeps, child);
   }
 
   /** The disk as one process sees it. `before(name)` is called ahead of each change, and may throw. */

@@ -135,7 +135,7 @@ describe('a rename that a killed process had not synced is made durable before i
   test('with a power cut once the next start has committed output', async () => {
     await crashAtEach(isRename, async (simulation) => {
       await simulation.start((_, name) => name === 'create' && 'crash', simulation.anyLayout());
-      simulation.disk.losePower();
+      simulation.disk.losePower(() => false);
     });
   });
 });
@@ -148,7 +148,9 @@ test('kills, power cuts and failing writes, syncs and renames, at any parallelis
     const fault = (_, name) =>
       random(200) === 0 ? 'crash' : random(name.startsWith('rename') ? 40 : 400) === 0 && 'fail';
     for (let hasFinished = false; !hasFinished; totals.starts++) {
-      hasFinished = await simulation.start(fault, simulation.anyLayout());
+      hasFinished = await simulation.start(fault, simulation.anyLayout()).catch((cause) => {
+        throw new Error(`Seed ${seed}: ${cause.message}`, { cause });
+      });
       if (random(2)) simulation.disk.losePower();
     }
     expect(simulation.problems(), `seed ${seed}`).toEqual([]);

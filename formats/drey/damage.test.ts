@@ -78,8 +78,12 @@ test.each([
   expect(error.message).toContain(at('sp'));
 });
 
-test('timers restore whatever type of value the manifest gives them', async () => {
-  const retype = ({ states }) => (states.find(({ kind }) => kind === 'timers').valueType = { kind: 'int32' });
+test('timers restore whatever type, version and TTL the manifest gives them', async () => {
+  const retype = ({ states }) =>
+    Object.assign(
+      states.find(({ kind }) => kind === 'timers'),
+      { valueType: { kind: 'int32' }, version: 0, ttl: { after: 1 } },
+    );
   const at = altered('manifest.pb', edit(retype));
   await runJob(job, { from: at('sp'), savepoint: at('next'), onNotice() {} });
   expect(await rowsOf(at('next'), 'users._timers')).toHaveLength(5);

@@ -153,14 +153,16 @@ function readState(message: StateMessage, groups: number): StateEntry {
   const { name, windowed, windows, version, ttl, chunks } = message;
   const kind = [...KEYED_KINDS, ...OPERATOR_KINDS].find((candidate) => enumName(candidate) === message.kind);
   demand(kind, `state "${name}" is of an unknown kind`);
-  demand(!ttl || (kind !== 'timers' && ttl.after <= MAX_TIME), `state "${name}" has an impossible TTL`);
+  const entries = chunks.map((chunk) => readChunk(chunk, name, isKeyed({ kind }) ? groups : undefined));
+  if (kind === 'timers') return { ...TIMERS, name, chunks: entries }; // they have no value to give a type, version or TTL
+  demand(!ttl || ttl.after <= MAX_TIME, `state "${name}" has an impossible TTL`);
   return {
     name,
     kind,
     windowed,
     windows,
     version,
-    valueType: kind === 'timers' ? TIMERS.valueType : fromTypeMessage(message.valueType),
+    valueType: fromTypeMessage(message.valueType),
     mapKeyType: kind === 'map' || kind === 'broadcast' ? fromTypeMessage(message.mapKeyType) : undefined,
     ttl: ttl
       ? {
@@ -170,7 +172,7 @@ function readState(message: StateMessage, groups: number): StateEntry {
           returnExpired: ttl.returnExpired,
         }
       : undefined,
-    chunks: chunks.map((chunk) => readChunk(chunk, name, isKeyed({ kind }) ? groups : undefined)),
+    chunks: entries,
   };
 }
 

@@ -1,5 +1,5 @@
 // One run of each side, in a process of its own.
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -18,7 +18,11 @@ export function lines(command, args, env = {}) {
     stdio: ['ignore', 'pipe', 'pipe'],
     cwd: scratchRoot,
   };
-  return execFileSync(command, args, options).trim().split('\n');
+  const { status, stdout, stderr } = spawnSync(command, args, options);
+  // "drey diff" ends with 1 when it has found something.
+  if (status !== 0 && !(status === 1 && args.includes('diff') && !stderr.includes('error:')))
+    throw new Error(`${command} failed: ${stderr}`);
+  return stdout.trim().split('\n');
 }
 
 /** Flink's jars: those that FLINK_LIB names, or else conda-forge's, fetched once. */
@@ -46,12 +50,8 @@ export function flink(args, env) {
 }
 
 /** Each of the sink's subtasks prints a checksum, and they add up. */
-export function drey(params, options = {}) {
-  const printed = lines(process.execPath, [
-    here('drey.mjs'),
-    here('workloads.ts'),
-    JSON.stringify({ params, ...options }),
-  ]);
+export function drey(params, options = {}, job = 'workloads.ts') {
+  const printed = lines(process.execPath, [here('drey.mjs'), here(job), JSON.stringify({ params, ...options })]);
   const summary = JSON.parse(printed.pop());
   const total = (part, radix) => printed.reduce((sum, line) => sum + Number.parseInt(line.split(':')[part], radix), 0);
   return { ...summary, checksum: `${total(0, 10)}:${(total(1, 16) >>> 0).toString(16).padStart(8, '0')}` };

@@ -1,0 +1,27 @@
+import { parseArgs } from 'node:util';
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    events: { type: 'string', default: '20000000' },
+    keys: { type: 'string', default: '5000000' },
+    runs: { type: 'string', default: '3' },
+  },
+});
+
+export const [events, keys, runs] = [values.events, values.keys, values.runs].map(Number);
+export const chosenParts = positionals;
+
+/** Repeats a round, in which the sides take turns, and gives the median of each figure. */
+export function medians(round) {
+  const rounds = Array.from({ length: runs }, round);
+  const median = (name) => rounds.map((figures) => figures[name]).sort((a, b) => a - b)[runs >> 1];
+  return Object.fromEntries(Object.keys(rounds[0]).map((name) => [name, median(name)]));
+}
+
+const figure = (number) => String(Number(number.toPrecision(3)));
+
+export function report(name, unit, ours, theirs, side = 'Flink') {
+  const beside = theirs === undefined ? '' : `${side} ${figure(theirs).padStart(6)}   ratio ${figure(ours / theirs)}`;
+  console.log(`${name.padEnd(48)}${figure(ours).padStart(7)} ${unit.padEnd(6)}${beside}`.trimEnd());
+}

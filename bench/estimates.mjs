@@ -36,7 +36,7 @@ function jobFor(shape, source) {
   const [, state, fill] = SHAPES[shape];
   return drey.defineJob('estimates', (job) => {
     job
-      .source('ids', source)
+      .source('ids', source, { watermarks: { timestamp: () => 0 } })
       .keyBy(shape === 'numbers' ? (i) => `u${i}` : uuid)
       .process('op', {
         state: { state },

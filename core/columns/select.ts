@@ -14,7 +14,10 @@ import {
 export function rowsWhere(length: number, keep: (row: number) => boolean): Int32Array {
   const rows = new Int32Array(length);
   let count = 0;
-  for (let row = 0; row < length; row++) if (keep(row)) rows[count++] = row;
+  for (let row = 0; row < length; row++) {
+    rows[count] = row;
+    count += Number(keep(row)); // a branch here could not be predicted
+  }
   return rows.subarray(0, count);
 }
 
@@ -35,10 +38,7 @@ function select(column: Column, type: ColumnType, rows: Int32Array): Column {
   const width = BYTES_PER_VALUE[type.kind];
   if (width !== undefined) return { ...shell, values: selectWords(viewOf(Int32Array, values!), width / 4, rows) };
 
-  const ends = new Int32Array(rows.length + 1);
-  for (let index = 0; index < rows.length; index++) {
-    ends[index + 1] = ends[index]! + offsets![rows[index]! + 1]! - offsets![rows[index]!]!;
-  }
+  const ends = selectOffsets(offsets!, rows);
   if ('element' in type) {
     return { ...shell, offsets: ends, children: [select(children![0]!, type.element, members(offsets!, rows, ends))] };
   }
@@ -47,19 +47,35 @@ function select(column: Column, type: ColumnType, rows: Int32Array): Column {
 
 function selectWords(words: Int32Array, width: number, rows: Int32Array): Uint8Array {
   const selected = new Int32Array(rows.length * width);
-  for (let index = 0; index < rows.length; index++) {
-    for (let word = 0; word < width; word++) selected[index * width + word] = words[rows[index]! * width + word]!;
+  for (let word = 0; word < width; word++) {
+    for (let index = 0; index < rows.length; index++)
+      selected[index * width + word] = words[rows[index]! * width + word]!;
   }
   return bytesOf(selected);
 }
 
+function selectOffsets(offsets: Int32Array, rows: Int32Array): Int32Array {
+  const ends = new Int32Array(rows.length + 1);
+  for (let index = 0, end = 0; index < rows.length; index++)
+    ends[index + 1] = end += offsets[rows[index]! + 1]! - offsets[rows[index]!]!;
+  return ends;
+}
+
+/** Four bytes at a time. What is copied beyond a row's end is overwritten by the next. */
 function selectBytes(bytes: Uint8Array, offsets: Int32Array, rows: Int32Array, ends: Int32Array): Uint8Array {
-  const selected = Buffer.allocUnsafeSlow(ends[rows.length]!);
+  const selected = Buffer.allocUnsafeSlow(ends[rows.length]! + 3);
+  const [source, target] = [bytes, selected].map(
+    ({ buffer, byteOffset, length }) => new DataView(buffer, byteOffset, length),
+  ) as [DataView, DataView];
+  const lastWord = bytes.length - 4;
   for (let index = 0; index < rows.length; index++) {
+    const end = ends[index + 1]!;
     let from = offsets[rows[index]!]!;
-    for (let to = ends[index]!; to < ends[index + 1]!; ) selected[to++] = bytes[from++]!;
+    let to = ends[index]!;
+    for (; to < end && from <= lastWord; to += 4, from += 4) target.setInt32(to, source.getInt32(from, true), true);
+    while (to < end) selected[to++] = bytes[from++]!;
   }
-  return selected;
+  return selected.subarray(0, -3);
 }
 
 /** The rows of a list's elements that belong to some of its rows. */

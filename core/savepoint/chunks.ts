@@ -1,5 +1,5 @@
-import { type Batch, batchSize, bitAt, type Column, type ColumnField } from '../columns/column.ts';
-import { columnToNumbers, type NumericKind } from '../columns/numbers.ts';
+import { type Batch, batchSize, bitAt, type Column, type ColumnField, viewOf } from '../columns/column.ts';
+import { fromHalves } from '../columns/numbers.ts';
 import { rowsWhere, selectRows } from '../columns/select.ts';
 import type { Chunk, Range } from './model.ts';
 
@@ -16,8 +16,8 @@ export function chunkOf(batch: Batch): Chunk {
     rows: batch.length,
     storedBytes: bytes,
     rawBytes: bytes,
-    keyGroups: rangeOf('int32', batch.columns.key_group),
-    stamps: rangeOf('date', batch.columns.last_access),
+    keyGroups: rangeOf(batch.columns.key_group, 1),
+    stamps: rangeOf(batch.columns.last_access, 2),
     read: () => batch,
   };
 }
@@ -28,14 +28,16 @@ export function withoutDeadRows(chunk: Chunk, fields: readonly ColumnField[], de
   return { ...chunk, rows: chunk.rows - dead.count, read: () => selectRows(chunk.read(), fields, live()) };
 }
 
-function rangeOf(kind: NumericKind, column: Column | undefined): Range | undefined {
+/** Of integers that take one word or two. */
+function rangeOf(column: Column | undefined, width: 1 | 2): Range | undefined {
   if (!column) return undefined;
-  const numbers = columnToNumbers(kind, column);
+  const words = viewOf(Int32Array, column.values!);
   let min = Infinity;
   let max = -Infinity;
-  for (let row = 0; row < numbers.length; row++) {
-    if (numbers[row]! < min) min = numbers[row]!;
-    if (numbers[row]! > max) max = numbers[row]!;
+  for (let row = 0; row < column.length; row++) {
+    const number = width === 1 ? words[row]! : fromHalves(words[2 * row]!, words[2 * row + 1]!);
+    if (number < min) min = number;
+    if (number > max) max = number;
   }
   return { min, max };
 }

@@ -3,6 +3,7 @@ import { demand } from './damage.ts';
 
 export interface Zstd {
   readonly isNative: boolean;
+  /** The result holds only until the next call. */
   compress(bytes: Uint8Array): Uint8Array;
   /** Throws unless the result has `size` bytes, and never allocates more. */
   decompress(bytes: Uint8Array, size: number): Uint8Array;
@@ -32,10 +33,12 @@ function checked(decompress: Zstd['decompress']): Zstd['decompress'] {
 export async function nativeZstd(): Promise<Zstd> {
   const { default: binding } = await import('zstd-napi/binding.js');
   const [compressor, decompressor] = [new binding.CCtx(), new binding.DCtx()];
+  const shared = Buffer.allocUnsafeSlow(2 << 20); // every buffer that is allocated hastens a full collection
   return {
     isNative: true,
     compress(bytes) {
-      const out = Buffer.allocUnsafeSlow(binding.compressBound(bytes.length));
+      const needed = binding.compressBound(bytes.length);
+      const out = needed > shared.length ? Buffer.allocUnsafeSlow(needed) : shared;
       return out.subarray(0, compressor.compress(out, bytes, LEVEL));
     },
     decompress: checked((bytes, size) => {

@@ -42,8 +42,10 @@ export function planMigration(saved: Type, declared: Type, stages: readonly Migr
   const { convert, problems } = evolve(saved, types[0]!);
   const isAsSaved = sameType(saved, types[0]!) && !someType(types[0]!, ({ codec }) => codec !== undefined);
   const steps: Step[] = [...(isAsSaved ? [] : [convert]), checked(types[0]!, 'the saved value')];
-  for (const [index, { migrate }] of stages.entries())
-    steps.push(migrate, checked(types[index + 1]!, "a migrator's result"));
+  for (const [index, { migrate }] of stages.entries()) {
+    // The result is copied, since a migrator may give one object again and again.
+    steps.push(migrate, checked(types[index + 1]!, "a migrator's result", compileCopy(types[index + 1]!)));
+  }
 
   const [before, after] = [columnCodec(saved), columnCodec(declared)];
   const apply = (column: Column, losses: Losses) => {
@@ -65,11 +67,10 @@ export function planMigration(saved: Type, declared: Type, stages: readonly Migr
   return { problems, apply };
 }
 
-/** The value is copied, since a migrator may give one object again and again. */
-function checked(type: Type, subject: string): Step {
-  const [assert, copy] = [compileAssert(type, subject), compileCopy(type)];
+function checked(type: Type, subject: string, keep: Step = (value) => value): Step {
+  const assert = compileAssert(type, subject);
   return (value) => {
     assert(value);
-    return copy(value);
+    return keep(value);
   };
 }

@@ -9,8 +9,8 @@ import { hashCodesOf, sortByRank } from './row-keys.ts';
 import type { Place, Scratch } from './scratch.ts';
 
 const BUCKETS = 256;
-/** So much is gathered before it is dealt, and is read back at once. */
-const WORKING_BYTES = 12 << 20;
+/** So much is gathered before it is dealt, and so much is read back at once. */
+const [GATHERED_BYTES, RUN_BYTES] = [8 << 20, 4 << 20];
 
 /** From one bucket up to another. */
 export type Run = readonly [first: number, end: number];
@@ -35,7 +35,7 @@ export class Buckets {
     for (const buckets of all) buckets.deal();
     for (let [first, end, bytes] = [0, 0, 0]; end < BUCKETS; ) {
       for (const { places } of all) for (const [, length] of places[end]!) bytes += length;
-      if (++end < BUCKETS ? bytes < WORKING_BYTES : bytes === 0) continue;
+      if (++end < BUCKETS ? bytes < RUN_BYTES : bytes === 0) continue;
       yield [first, end];
       [first, bytes] = [end, 0];
     }
@@ -44,7 +44,7 @@ export class Buckets {
   add(batch: Batch): void {
     this.rows += batch.length;
     this.held.push(batch);
-    if ((this.heldBytes += batchSize(batch)) >= WORKING_BYTES) this.deal();
+    if ((this.heldBytes += batchSize(batch)) >= GATHERED_BYTES) this.deal();
   }
 
   /** The rows of each key are in the order in which they were added. */

@@ -112,10 +112,10 @@ function extentOf({ state }: StateTable): Extent {
 function compareRows(before: StateTable, after: StateTable, options: DiffOptions): Promise<RowDifferences> {
   return Scratch.during(async (scratch) => {
     const sides: Buckets[] = [];
+    const { maxParallelism } = before.operator; // so that a key has the same bucket on both sides
     for (const table of [before, after]) {
-      // With one key group on both sides, a key has the same bucket on both, whatever their max parallelism.
       const columns = table.columns.filter(({ name }) => name !== 'key_group');
-      const buckets = new Buckets({ ...table, columns, operator: { ...table.operator, maxParallelism: 1 } }, scratch);
+      const buckets = new Buckets({ ...table, columns, operator: { ...table.operator, maxParallelism } }, scratch);
       for await (const chunk of chunksOf(table, 'Reading', options)) buckets.add(chunk.read());
       sides.push(buckets);
     }

@@ -16,6 +16,7 @@ export type Place = readonly [start: number, length: number];
 export class Scratch {
   private descriptor: number | undefined;
   private size = 0;
+  private readonly folder = tmpdir();
 
   static async during<T>(work: (scratch: Scratch) => Promise<T>): Promise<T> {
     const scratch = new Scratch();
@@ -24,7 +25,9 @@ export class Scratch {
 
   write(batch: Batch): Place {
     const bytes = serialize(batch);
-    io('write a temporary file in', tmpdir(), () => writeFileSync((this.descriptor ??= openNameless()), bytes));
+    io('write a temporary file in', this.folder, () =>
+      writeFileSync((this.descriptor ??= openNameless(this.folder)), bytes),
+    );
     return [(this.size += bytes.length) - bytes.length, bytes.length];
   }
 
@@ -32,7 +35,7 @@ export class Scratch {
   read(places: readonly Place[], columns: readonly ColumnField[]): Batch {
     const batches = places.map(([start, length]) => {
       const bytes = Buffer.allocUnsafeSlow(length);
-      io('read a temporary file in', tmpdir(), () => readSync(this.descriptor!, bytes, 0, length, start));
+      io('read a temporary file in', this.folder, () => readSync(this.descriptor!, bytes, 0, length, start));
       return deserialize(bytes) as Batch;
     });
     return concatRows(batches, columns);
@@ -52,8 +55,8 @@ export class Scratch {
   }
 }
 
-function openNameless(): number {
-  const path = join(tmpdir(), `drey-${randomUUID()}`);
+function openNameless(folder: string): number {
+  const path = join(folder, `drey-${randomUUID()}`);
   const descriptor = openSync(path, 'wx+', 0o600);
   unlinkSync(path);
   return descriptor;

@@ -34,6 +34,10 @@ test.each([
   [['run', 'job.ts', '--savepoint', ''], 'Name a folder'],
   [['run', 'job.ts', '--from', ''], 'Name a folder'],
   [['run', 'job.ts', '--drop', 'old'], 'only with --from'],
+  [['compact', 'monday'], "missing argument 'out'"],
+  [['edit', 'monday', 'out'], 'name an edit'],
+  [['size', '--job', 'job.ts'], '--keys'],
+  [['size', 'monday', '--keys', 'many'], 'whole number'],
 ])('wrong usage ends with code 2: %j', (args, message) => {
   expect(drey(args)).toEqual({ status: 2, stdout: '', stderr: expect.stringContaining(message) });
 });

@@ -15,7 +15,7 @@ export interface JobFlags extends ReportFlags {
   readonly param?: Record<string, string>;
 }
 
-const BAR_WIDTH = 20;
+const [NARROWEST_BAR, WIDEST_BAR] = [4, 20];
 
 export function withProgress<T>(work: (options: ToolOptions) => Promise<T>): Promise<T> {
   const line = new ProgressLine();
@@ -53,8 +53,10 @@ export function table(titles: readonly string[], rows: readonly (readonly string
   return (layout.header() + layout.rows(rows.map(used))).replace(/ +$/gm, '');
 }
 
-export function bar(part: number, whole: number): string {
-  const eighths = part > 0 ? Math.max(1, Math.round((8 * BAR_WIDTH * part) / whole)) : 0;
+/** It takes no more than `room`, and with too little of that there is none. */
+export function bar(part: number, whole: number, room: number): string {
+  const width = Math.min(room, WIDEST_BAR);
+  const eighths = part > 0 && width >= NARROWEST_BAR ? Math.max(1, Math.round((8 * width * part) / whole)) : 0;
   return '█'.repeat(eighths >> 3) + ' ▏▎▍▌▋▊▉'[eighths & 7]!.trim();
 }
 

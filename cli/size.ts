@@ -6,12 +6,17 @@ import { counted, formatBytes, formatCount } from '../core/units.ts';
 import { estimate } from '../engine/tools.ts';
 import { size as measure } from '../formats/tools.ts';
 import { bar, brief, heading, type JobFlags, percent, printReport, table, withProgress } from './report.ts';
+import { cut, displayWidth, terminalWidth } from './table.ts';
 import { harmless, styled } from './terminal.ts';
 
 /** States that take less than this share of the whole get a line, but no details. */
 const NOTABLE = 0.02;
 const MOST_FIELDS = 5;
 const MOST_SUBTASKS = 16;
+/** An indent, a gap and a size. */
+const BESIDE_LABEL = 14;
+/** A key stands out from this many times the mean. */
+const HEAVY = 2;
 
 export async function size(path: string | undefined, flags: SizeOptions & JobFlags): Promise<void> {
   if (path === undefined) {
@@ -22,13 +27,14 @@ export async function size(path: string | undefined, flags: SizeOptions & JobFla
 }
 
 function describe({ total, operators, states, projection }: SizeReport) {
-  const overview = table(
-    ['state', '>keys', '>rows', '>stored', '>raw', '>heap', ''],
-    states.map((state) => [state.table, ...figures(state), bar(state.rawBytes, total.rawBytes)]),
-  );
+  const [titles, rule, ...lines] = table(
+    ['state', '>keys', '>rows', '>stored', '>raw', '>heap'],
+    states.map((state) => [state.table, ...figures(state)]),
+  ).split('\n');
+  const withBars = states.map(({ rawBytes }, index) => withBar(lines[index]!, rawBytes, total.rawBytes));
   const notable = states.filter(({ rawBytes }) => rawBytes >= NOTABLE * total.rawBytes);
   return [
-    overview,
+    [titles, rule, ...withBars].join('\n').trim(),
     `${counted(total.rows, 'row')} take ${formatBytes(total.storedBytes)}. ${describeMemory(total)}`,
     ...notable.map(describeState),
     ...operators.map(describeSkew),
@@ -48,12 +54,18 @@ function describeMemory({ heapBytes, levelBytes, levelDiskBytes }: Footprint): s
   return `Restored, they need about ${formatBytes(heapBytes)} of memory on ${level}.`;
 }
 
+function withBar(line: string, part: number, whole: number): string {
+  return `${line}  ${styled('cyan', bar(part, whole, terminalWidth() - displayWidth(line) - 2))}`.trimEnd();
+}
+
 /** Lines of a label, a size and a bar, under one title. */
 function bars(title: string, entries: readonly (readonly [label: string, bytes: number])[], whole: number): string[] {
-  const width = Math.max(...entries.map(([label]) => label.length));
-  const lines = entries.map(([label, bytes]) =>
-    `    ${label.padEnd(width)}  ${formatBytes(bytes).padStart(8)}  ${bar(bytes, whole)}`.trimEnd(),
-  );
+  const width = Math.min(Math.max(...entries.map(([label]) => displayWidth(label))), terminalWidth() - BESIDE_LABEL);
+  const lines = entries.map(([label, bytes]) => {
+    const text = cut(label, width);
+    const padding = ' '.repeat(Math.max(0, width - displayWidth(text)));
+    return withBar(`    ${text}${padding}  ${formatBytes(bytes).padStart(8)}`, bytes, whole);
+  });
   return [`  ${styled('dim', title)}`, ...lines];
 }
 
@@ -61,10 +73,13 @@ function describeState(state: StateSize): string {
   const { kind, windowed, ttl, rawBytes, rows, heaviestKeys, fields, ages, expired } = state;
   const lifetime = ttl ? `, TTL ${describeTtl(ttl)}` : windowed || kind === 'timers' ? '' : ', no TTL';
   const owners = kind === 'broadcast' ? 'map keys' : kind.startsWith('operator-') ? 'subtasks' : 'keys';
-  const isEven = state.keys > heaviestKeys.length && heaviestKeys[0]!.bytes < (1.2 * rawBytes) / state.keys;
+  const isEven = state.keys > heaviestKeys.length && heaviestKeys[0]!.bytes < (HEAVY * rawBytes) / state.keys;
   const keyLabel = ({ key, rows }: StateSize['heaviestKeys'][number]) =>
     `${brief(key, 40)}${rows > 1 ? `, ${counted(rows, 'row')}` : ''}`;
   const ageLabel = (under: number | undefined) => (under ? `under ${formatDuration(under)}` : 'older');
+  const freed = expired?.rows
+    ? `${counted(expired.rows, 'row')} (${percent(expired.rows, rows)}) and ${formatBytes(expired.bytes)} raw`
+    : 'nothing';
   const taken = ages?.slice(
     ages.findIndex(({ rows }) => rows > 0),
     ages.findLastIndex(({ rows }) => rows > 0) + 1,
@@ -90,11 +105,7 @@ function describeState(state: StateSize): string {
           rawBytes,
         )
       : []),
-    ...(expired
-      ? [
-          `  A TTL of ${formatDuration(expired.after)} frees ${counted(expired.rows, 'row')} (${percent(expired.rows, rows)}) and ${formatBytes(expired.bytes)} raw.`,
-        ]
-      : []),
+    ...(expired ? [`  A TTL of ${formatDuration(expired.after)} frees ${freed}.`] : []),
   ].join('\n');
 }
 

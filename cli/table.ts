@@ -60,11 +60,11 @@ export class TableLayout {
 }
 
 /** Measuring is slow, and most text needs none. */
-function displayWidth(text: string): number {
+export function displayWidth(text: string): number {
   return /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
 }
 
-function cut(text: string, width: number): string {
+export function cut(text: string, width: number): string {
   if (stringWidth(text) <= width) return text;
   let kept = '';
   for (const { segment } of new Intl.Segmenter().segment(text)) {

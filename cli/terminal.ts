@@ -22,7 +22,7 @@ export function styled(
   text: string,
   stream: NodeJS.WriteStream = process.stdout,
 ): string {
-  return stream.isTTY && stream.hasColors() ? styleText(style, text, { stream }) : text;
+  return text && stream.isTTY && stream.hasColors() ? styleText(style, text, { stream }) : text;
 }
 
 // A reader such as `head` may leave early. The write that fails says so, and lost messages stop nothing.

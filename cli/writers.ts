@@ -1,4 +1,4 @@
-import { quoteAll } from '../core/errors.ts';
+import { DreyError, quoteAll } from '../core/errors.ts';
 import type { CompactOptions } from '../core/tools/compact.ts';
 import type { EditOptions } from '../core/tools/edit.ts';
 import type { Receipt } from '../core/tools/find.ts';
@@ -42,9 +42,21 @@ export async function edit(
 
 export async function bootstrap(out: Destination, flags: JobFlags & WriteOptions & { state: Pairs }): Promise<void> {
   const report = await withProgress((options) =>
-    bootstrapJob(out, { ...flags, ...options, params: flags.param, states: flags.state }),
+    bootstrapJob(out, { ...flags, ...options, params: flags.param, states: flags.state }).catch(withFlagsInHint),
   );
   await printReport(report, flags, describeWritten);
+}
+
+/** The reader of files speaks to a program, which has a schema and options. */
+function withFlagsInHint(error: unknown): never {
+  if (!(error instanceof DreyError) || error.code !== 'BAD_INPUT') throw error;
+  const hint = error.hint
+    ?.replace(/, or (?:convert it in|change) the schema.*/, '.')
+    .replace(
+      /\{ (\w+): '(.+?)' \}/g,
+      (_, name: string, value) => `--${name.replace(/[A-Z]/, '-$&').toLowerCase()} '${value}'`,
+    );
+  throw new DreyError(error.code, error.message, { hint });
 }
 
 export function describeWritten({ path, rows, storedBytes, before, tables }: WriteReport): string[] {

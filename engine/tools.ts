@@ -1,5 +1,6 @@
 // The tools that hold saved state against a job. They build its graph, and start none of it.
 import { DreyError } from '../core/errors.ts';
+import type { TableShape } from '../core/savepoint/state-tables.ts';
 import { type BootstrapOptions, bootstrapped } from '../core/tools/bootstrap.ts';
 import { type CheckOptions, type CheckReport, checkRestore } from '../core/tools/check.ts';
 import { type Estimate, type EstimateOptions, estimateSize } from '../core/tools/estimate.ts';
@@ -7,6 +8,7 @@ import { type MigrateOptions, type MigrationLog, migrated } from '../core/tools/
 import { Scratch } from '../core/tools/scratch.ts';
 import { contentsOf, type SavepointLike } from '../formats/open.ts';
 import { type Destination, Publisher, type WriteOptions, type WriteReport } from '../formats/publish.ts';
+import type { CsvOptions } from '../formats/records/state-rows.ts';
 import type { JobDefinition } from './api/job.ts';
 
 export interface JobOption {
@@ -40,10 +42,14 @@ export async function migrate(
 /** Writes a first savepoint for a job. */
 export async function bootstrap(
   out: Destination,
-  options: JobOption & BootstrapOptions & WriteOptions,
+  options: JobOption & BootstrapOptions & CsvOptions & WriteOptions,
 ): Promise<WriteReport> {
   const [{ name, operators }, publisher] = [await declare(options), await Publisher.to(out, options)];
-  return Scratch.during((scratch) => publisher.publish(bootstrapped(name, operators, scratch, options)));
+  const { csvStateRows } = await import('../formats/records/state-rows.ts');
+  const readCsv = (path: string, table: TableShape) => csvStateRows(path, table, options);
+  return Scratch.during((scratch) =>
+    publisher.publish(bootstrapped(name, operators, scratch, { ...options, readCsv })),
+  );
 }
 
 /** How large a job's state will be, from its schemas alone. */

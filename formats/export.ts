@@ -8,7 +8,7 @@ import { DreyError, quoteAll, show } from '../core/errors.ts';
 import { pathStep } from '../core/path-step.ts';
 import { total } from '../core/savepoint/model.ts';
 import { type SqlTable, tablesOf } from '../core/sql/catalog.ts';
-import { distinctNames, pathName, quoted } from '../core/sql/names.ts';
+import { distinctNames, literal, pathName, quoted } from '../core/sql/names.ts';
 import type { QueryOptions, SqlSession } from '../core/sql/session.ts';
 import { pause, type ToolOptions } from '../core/tools/task.ts';
 import { contentsOf, type SavepointLike } from './open.ts';
@@ -80,7 +80,7 @@ async function writeParquet(session: SqlSession, table: SqlTable, path: string, 
   const rowBytes = table.source && table.rows > 0 ? total(table.source.state.chunks, 'rawBytes') / table.rows : 1;
   const rows = Math.max(2048, Math.min(122_880, Math.floor(ROW_GROUP_BYTES / rowBytes)));
   const settings = `FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE ${rows}`;
-  await session.execute(`COPY (FROM ${viewOf(table)}) TO '${path.replaceAll("'", "''")}' (${settings})`, query);
+  await session.execute(`COPY (FROM ${viewOf(table)}) TO ${literal(path)} (${settings})`, query);
   await storage.truncate(path, await storage.size(path)); // which makes it durable
 }
 

@@ -60,6 +60,7 @@ export function addReadingCommands(program: Command): void {
     .action(async (path, options, command) => {
       if (path === undefined ? !options.job || options.keys === undefined : options.job)
         command.error('error: name a savepoint, or else give both --job and --keys');
+      if (path === undefined && (options.ttl ?? options.at)) command.error('error: --ttl and --at need a savepoint');
       await (await import('../size.ts')).size(path, options);
     });
 

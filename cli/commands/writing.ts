@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import {
   addPair,
   collect,
@@ -72,12 +72,21 @@ export function addWritingCommands(program: Command): void {
   writer('bootstrap', "make a job's first savepoint from CSV, Parquet or JSON files", false)
     .addOption(job().makeOptionMandatory())
     .addOption(jobParam())
-    .requiredOption('--state <uid.state=query>', "a query for a state's rows (repeatable)", addPair)
+    .requiredOption('--state <uid.state=rows>', "a file or a query with a state's rows (repeatable)", addPair)
+    .addOption(new Option('--decimal-mark <mark>', 'of a CSV file that leaves it open').choices(['.', ',']))
+    .addOption(
+      new Option('--date-order <order>', 'of dates such as 01/02/2027 in a CSV file').choices([
+        'day-first',
+        'month-first',
+      ]),
+    )
+    .option('--encoding <name>', 'of a CSV file (default: utf-8)')
     .addOption(memoryLimit())
     .addHelpText(
       'after',
       example(
-        `drey bootstrap first --job job.ts --state "customers.totals=SELECT id AS key, orders, spent FROM 'old.csv'"`,
+        'drey bootstrap first --job job.ts --state customers.totals=totals.csv',
+        `drey bootstrap first --job job.ts --state "customers.totals=SELECT id AS key, orders, spent FROM 'old.parquet'"`,
       ),
     )
     .action(async (out, options) => (await import('../writers.ts')).bootstrap(out, options));

@@ -20,3 +20,5 @@ export function folded(name: string): string {
 
 export const quoted = (name: string) => `"${name.replaceAll('"', '""')}"`;
 export const pathName = (path: readonly string[]) => path.map(quoted).join('.');
+
+export const literal = (text: string) => `'${text.replaceAll("'", "''")}'`;

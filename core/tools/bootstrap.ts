@@ -8,17 +8,25 @@ import type { StateRow } from '../savepoint/savepoint.ts';
 import { findTable, mapStates, type StateTable, type TableShape } from '../savepoint/state-tables.ts';
 import { compileCopyAny } from '../schema/copy.ts';
 import { withoutHooks } from '../schema/types.ts';
-import { folded } from '../sql/names.ts';
-import type { SqlOptions } from '../sql/session.ts';
+import { folded, literal } from '../sql/names.ts';
+import type { QueryResult, SqlOptions } from '../sql/session.ts';
 import { arranged } from './arrange.ts';
 import { Buckets } from './buckets.ts';
-import { DERIVED_COLUMNS, NewRows, type Row } from './new-rows.ts';
+import { DERIVED_COLUMNS, NewRows, REQUIRED_COLUMNS, type Row } from './new-rows.ts';
 import type { Scratch } from './scratch.ts';
 import { pause, type ToolOptions } from './task.ts';
 
 const ROWS_AT_ONCE = 2048;
 
-/** A query, which may read files; or rows such as `{ key, value }`, in the job's own types. */
+/** What `FROM 'file'` calls. Left alone, it would guess whether 01/02/2027 is in January. */
+const ISO_DATES_ONLY = {
+  read_csv_auto: "read_csv(path, dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S')",
+  read_json_auto: "read_json(path, dateformat = 'iso', timestampformat = 'iso')",
+};
+
+const FILE = /^(?!\s*(?:select|from|with)\s).*\.(?:([ct]sv)|parquet|json|ndjson|jsonl)$/i;
+
+/** A CSV, Parquet or JSON file; a query, which may read files; or rows such as `{ key, value }`, in the job's own types. */
 export type RowSource = string | Iterable<Partial<StateRow>> | AsyncIterable<Partial<StateRow>>;
 
 export interface BootstrapOptions extends ToolOptions, Pick<SqlOptions, 'memoryLimit'> {
@@ -26,15 +34,18 @@ export interface BootstrapOptions extends ToolOptions, Pick<SqlOptions, 'memoryL
   readonly states: Readonly<Record<string, RowSource>>;
 }
 
+/** Bytes are not read in this layer, so the caller brings the reader. */
+type Reading = BootstrapOptions & { readCsv(path: string, table: TableShape): Iterable<Row[]> };
+
 /** A savepoint that the job can start from. */
 export function bootstrapped(
   name: string,
   job: readonly DeclaredOperator[],
   scratch: Scratch,
-  options: BootstrapOptions,
+  options: Reading,
 ): SavepointDraft {
   const empty = emptySavepoint(name, job);
-  const sources = new Map(Object.entries(options.states).map(([name, rows]) => [findTable(empty, name).name, rows]));
+  const sources = sourcesOf(empty, options.states);
   const { operators, ...facts } = mapStates(empty, (table) => {
     const source = sources.get(table.name);
     if (source !== undefined) checkHasTimers(table, sources);
@@ -69,6 +80,21 @@ export function emptySavepoint(name: string, job: readonly DeclaredOperator[]): 
   };
 }
 
+function sourcesOf(empty: SavedContents, states: BootstrapOptions['states'] = {}): Map<string, RowSource> {
+  const sources = new Map<string, RowSource>();
+  for (const [given, source] of Object.entries(states)) {
+    const { name } = findTable(empty, given);
+    const isRows = Symbol.iterator in Object(source) || Symbol.asyncIterator in Object(source);
+    if (!isRows || sources.has(name)) {
+      throw new DreyError('INVALID_OPTION', `"${name}" is given ${isRows ? 'twice' : `as ${show(source)}`}.`, {
+        hint: 'Give each state one file, query or iterable of rows. A query can join files with UNION ALL.',
+      });
+    }
+    sources.set(name, source);
+  }
+  return sources;
+}
+
 function checkHasTimers({ name, operator, state }: StateTable, sources: ReadonlyMap<string, unknown>): void {
   const timers = `${operator.uid}.${TIMERS.name}`;
   if (!state.windowed || sources.has(timers) || operator.states.every(({ kind }) => kind !== 'timers')) return;
@@ -81,16 +107,26 @@ async function* chunksFrom(
   source: RowSource,
   table: TableShape,
   scratch: Scratch,
-  options: BootstrapOptions,
+  options: Reading,
 ): AsyncGenerator<Chunk> {
   const [newRows, buckets] = [new NewRows(table, Date.now()), new Buckets(table, scratch)];
-  for await (const rows of typeof source === 'string'
-    ? queried(source, table, newRows, options)
-    : gathered(source, newRows)) {
+  for await (const rows of rowsFrom(source, table, newRows, options)) {
     buckets.add(newRows.encode(rows));
     await pause(options, { doing: 'Reading', table: table.name, rows: buckets.rows });
   }
   for await (const batch of arranged(buckets, options)) yield chunkOf(batch);
+}
+
+async function* rowsFrom(
+  source: RowSource,
+  table: TableShape,
+  newRows: NewRows,
+  options: Reading,
+): AsyncGenerator<Row[]> {
+  if (typeof source !== 'string') return yield* gathered(source, newRows);
+  const [file, isCsv] = FILE.exec(source) ?? [];
+  if (!isCsv) return yield* queried(file ? `FROM ${literal(file)}` : source, table, newRows, options);
+  for (const rows of options.readCsv(source, table)) yield rows.map((row) => newRows.fromSql(row));
 }
 
 async function* gathered(source: Exclude<RowSource, string>, newRows: NewRows): AsyncGenerator<Row[]> {
@@ -117,6 +153,10 @@ async function* queried(
   const { SqlSession } = await import('../sql/session.ts');
   const session = await SqlSession.open([], { memoryLimit: options.memoryLimit, allowFiles: true });
   try {
+    for (const [name, macro] of Object.entries(ISO_DATES_ONLY)) {
+      if (!folded(query).includes(name))
+        await session.execute(`CREATE TEMP MACRO ${name}(path) AS TABLE FROM ${macro}`);
+    }
     const { columns, batches } = await session.run(query, { signal: options.signal });
     const names = columns.map(({ name }) => folded(name));
     const isOwn = (name: string) => DERIVED_COLUMNS.includes(name) || table.fields.some((field) => field.name === name);
@@ -126,6 +166,7 @@ async function* queried(
     const given = [...pick(names, false), ...(isSpread ? ['value'] : [])];
     checkHasColumns(table, given, names);
     newRows.checkColumns(given);
+    checkKeepsText(table, columns);
     const [buildValues, build] = [objectsBuilder(pick(names, true)), objectsBuilder<Row>(given)];
     for await (const { length, columns } of batches) {
       const values = isSpread ? [buildValues(pick(columns, true), length)] : [];
@@ -136,10 +177,20 @@ async function* queried(
   }
 }
 
+/** A column of codes such as 1.0 and 1.10 is taken for numbers, and their spelling is lost. */
+function checkKeepsText({ name: table, fields, state }: TableShape, columns: QueryResult['columns']): void {
+  const targets = [...fields, ...(state.valueType.kind === 'object' ? state.valueType.fields : [])];
+  for (const { name } of columns.filter(({ type }) => type === 'DOUBLE')) {
+    const type = targets.find((field) => folded(field.name) === folded(name))?.type;
+    if ((type?.kind === 'maybe' ? type.inner : type)?.kind !== 'string') continue;
+    throw new DreyError('BAD_VALUE', `The query for "${table}" gives "${name}" as DOUBLE, but the job declares text.`, {
+      hint: "To keep a CSV file's text as it is, name the file without a query, or use read_csv('name.csv', all_varchar = true).",
+    });
+  }
+}
+
 function checkHasColumns({ name, fields }: TableShape, given: readonly string[], names: readonly string[]): void {
-  const missing = fields.find(
-    (field) => ['key', 'map_key', 'value'].includes(field.name) && !given.includes(field.name),
-  );
+  const missing = fields.find((field) => REQUIRED_COLUMNS.includes(field.name) && !given.includes(field.name));
   if (!missing) return;
   throw new DreyError(
     'BAD_VALUE',

@@ -11,6 +11,8 @@ export type Row = Record<string, unknown>;
 /** They follow from the other columns. */
 export const DERIVED_COLUMNS = ['key_group', 'expires_at'];
 
+export const REQUIRED_COLUMNS = ['key', 'map_key', 'value'];
+
 /** Sorts after every element that a list has. */
 const LAST_POSITION = 2 ** 31 - 1;
 

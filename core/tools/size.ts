@@ -1,9 +1,16 @@
 import { type Batch, bitAt, setBit } from '../columns/column.ts';
 import { DreyError, show } from '../errors.ts';
 import { MAX_PARALLELISM_LIMIT, murmurFinish, murmurMix, subtaskOfGroup } from '../keys/key-groups.ts';
-import { isKeyed, type OperatorInfo, type SavedContents, type SavedState, type StateKind } from '../savepoint/model.ts';
+import {
+  isKeyed,
+  type OperatorInfo,
+  type SavedContents,
+  type SavedState,
+  type StateInfo,
+  type StateKind,
+} from '../savepoint/model.ts';
 import { clockOf } from '../savepoint/stamps.ts';
-import { ownerOf, type TableShape, tableOf } from '../savepoint/state-tables.ts';
+import { ownerOf, stateTables, type TableShape, tableOf } from '../savepoint/state-tables.ts';
 import type { Ttl } from '../state/ttl.ts';
 import { type Duration, toMillis } from '../time.ts';
 import { type Footprint, footprints, type Measured, sumOf } from './footprint.ts';
@@ -62,6 +69,7 @@ export async function sizeOfContents(savepoint: SavedContents, options: SizeOpti
   const { parallelism, keys, ttl } = checkCounts(options);
   const at = options.at === undefined ? undefined : timeOf(options.at, 'The time to count ages at');
   const ttls = ttlsOf(savepoint, typeof ttl === 'object' ? ttl : {});
+  checkCanTry(savepoint, ttls, parallelism);
   const after = ttl === undefined || typeof ttl === 'object' ? undefined : toMillis(ttl, 'The TTL', 1);
   const triedOn = (state: SavedState) =>
     state.ttl && { ...state.ttl, after: ttls.get(state)?.after ?? after ?? state.ttl.after };
@@ -125,6 +133,25 @@ export async function sizeOfContents(savepoint: SavedContents, options: SizeOpti
       .sort((a, b) => b.rawBytes - a.rawBytes),
     projection: keys === undefined ? undefined : projected(all, keys, parallelism),
   };
+}
+
+function checkCanTry(savepoint: SavedContents, ttls: ReadonlyMap<StateInfo, Ttl>, parallelism = 1): void {
+  for (const { name, operator, state } of stateTables(savepoint)) {
+    if (ttls.has(state) && !state.ttl) {
+      throw new DreyError('INVALID_OPTION', `"${name}" has no TTL, so the ages of its rows are not known.`, {
+        hint: 'A new TTL counts from when it is set. To remove rows now, use "drey edit --sql" with DELETE.',
+      });
+    }
+    if (isKeyed(state) && parallelism > operator.maxParallelism) {
+      throw new DreyError(
+        'INVALID_OPTION',
+        `Operator "${operator.uid}" has a max parallelism of ${operator.maxParallelism}, so it cannot run at ${parallelism}.`,
+        {
+          hint: 'Pass less, or first raise that with "drey edit --max-parallelism".',
+        },
+      );
+    }
+  }
 }
 
 /** State that has no keys stays as it is. */

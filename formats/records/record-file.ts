@@ -42,9 +42,11 @@ export interface RecordFile<T> {
 }
 
 /** Prepares what all files with these options share, and gives the function that opens one. */
-export function recordFiles<T>(options: RecordOptions<T>): (path: string, from?: FilePosition) => RecordFile<T> {
+export function recordFiles<T>(
+  options: RecordOptions<T>,
+  type: Type = options.schema ? inputTypeOf(options.schema) : { kind: 'json' },
+): (path: string, from?: FilePosition) => RecordFile<T> {
   const { schema, decimalMark, dateOrder } = options;
-  const type: Type = schema ? inputTypeOf(schema) : { kind: 'json' };
   const parse = schema ? schemaParser(schema) : (value: unknown) => value as T;
   const encoding = new Encoding(options.encoding);
   const readJson = jsonReader(type, { mark: decimalMark ?? 'likely-point', dateOrder });

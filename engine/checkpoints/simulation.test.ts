@@ -2,7 +2,7 @@
 // DREY_SEEDS sets how many are run, and DREY_FIRST_SEED the first.
 import { basename } from 'node:path';
 import { defineJob, z } from 'drey';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { startIn } from '../run/start-job.ts';
 import { memoryDisk } from '../state/level/disk.fixture.ts';
 import { audit, auditedJob, SPLITS } from './audit.fixture.ts';
@@ -104,6 +104,13 @@ class Simulation {
     ];
   }
 }
+
+// Simulated time passes while modules load, so a seed would run differently if it came first.
+beforeAll(async () => {
+  const simulation = new Simulation(0, 10);
+  await simulation.start((_, name) => name === 'renamed' && simulation.visible().size > 0 && 'crash', {});
+  await simulation.start(() => {}, { parallelism: 2, backend: 'level' });
+}, 120_000);
 
 /** Crashes the same short run at each change of which `isChosen(name)` holds. Then `goOn` has it, and then it ends. */
 async function crashAtEach(isChosen, goOn) {

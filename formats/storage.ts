@@ -37,8 +37,11 @@ export interface Storage {
   list(path: string): Promise<string[] | undefined>;
   /** The paths of all that is in a folder and below it, relative to it. */
   listAll(path: string): Promise<string[] | undefined>;
-  /** Makes the folder, and those above it, at once. The promise says when they are durable. */
-  makeFolder(path: string): Promise<void>;
+  /**
+   * Makes the folder, and those above it, at once. The promise says when they are durable: those that were there too,
+   * since whoever made them may have been killed before syncing. `top` is one that is known to be.
+   */
+  makeFolder(path: string, top?: string): Promise<void>;
   syncFolder(path: string): Promise<void>;
   /** Fails if the file exists. */
   create(path: string): FileWriter;
@@ -48,6 +51,11 @@ export interface Storage {
   rename(from: string, to: string): Promise<void>;
   /** Removes a file or a whole folder, if it is there. */
   remove(path: string): Promise<void>;
+}
+
+export function foldersAbove(path: string, top?: string): string[] {
+  const [folder, parent] = [resolve(path), dirname(resolve(path))];
+  return folder === top || folder === parent ? [] : [parent, ...foldersAbove(parent, top)];
 }
 
 export async function writeFile(storage: Storage, path: string, data: Uint8Array): Promise<void> {
@@ -93,15 +101,13 @@ export const localStorage: Storage = {
   read: (path, bounds) => io('read', path, () => (bounds ? readBounded(path, bounds) : readFileSync(path))),
   list: (path) => list(path, false),
   listAll: (path) => list(path, true),
-  makeFolder: (path) =>
+  makeFolder: (path, top) =>
     io('create the folder', path, async () => {
-      const top = mkdirSync(resolve(path), { recursive: true }) ?? resolve(path);
-      for (let folder = resolve(path); folder.length >= top.length && folder !== dirname(folder); ) {
-        // A folder that may not be read cannot be synced, and is not ours to.
-        await syncFolder((folder = dirname(folder))).catch(
-          (error) => systemCode(error) === 'EACCES' || Promise.reject(error),
-        );
-      }
+      mkdirSync(path, { recursive: true });
+      // A folder that cannot be read or written cannot be synced, and is not ours to.
+      const ifForeign = (error: unknown) =>
+        ['EACCES', 'EINVAL', 'EROFS'].includes(systemCode(error)!) || Promise.reject(error);
+      await Promise.all(foldersAbove(path, top).map((folder) => syncFolder(folder).catch(ifForeign)));
     }),
   syncFolder: (path) => io('sync', path, () => syncFolder(path)),
   create(path) {

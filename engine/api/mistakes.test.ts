@@ -1,6 +1,7 @@
 // Each mistake fails with a hint that says what to write instead, before the job starts wherever it can be known then.
 import {
   aggregatingState,
+  arraySource,
   broadcastState,
   defineJob,
   generatorSource,
@@ -168,4 +169,16 @@ test.each([
   ],
 ])('%s fails the job at its first record', async (_, build, text) => {
   expect((await run(build)).text).toMatch(text);
+});
+
+test('workers that declare different state are refused', async () => {
+  let builds = 0;
+  const job = defineJob('odd', (job) => {
+    const state = { seen: valueState(z.int(), { ttl: ++builds }) };
+    job
+      .source('in', arraySource(['a']))
+      .keyBy(String)
+      .process('op', { state, processElement() {} });
+  });
+  await expect(runJob(job, { parallelism: 2 })).rejects.toThrow('different state in process "op"');
 });

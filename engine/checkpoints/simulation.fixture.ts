@@ -2,6 +2,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import { DreyError } from '../../core/errors.ts';
 import { murmurFinish } from '../../core/keys/key-groups.ts';
+import { foldersAbove } from '../../formats/storage.ts';
 
 export function seeded(seed) {
   let state = Math.imul(seed, 0x9e3779b1);
@@ -98,19 +99,16 @@ export class SimulatedDisk {
       folder.journal = [];
     });
     const add = (path, node) => must(dirname(path)).change((entries) => entries.set(basename(path), node)) ?? node;
-    const makeFolders = (path) =>
-      this.find(path) ? [] : [...makeFolders(dirname(path)), add(path, new Folder()) && path];
     return {
       read: (path) => Buffer.from(must(path).bytes),
       list: async (path) => this.find(path) && [...this.find(path).entries.keys()],
       listAll: async (path) => this.find(path) && this.below(this.find(path)),
       size: async (path) => must(path).bytes.length,
       syncFolder,
-      makeFolder: async (path) => {
+      makeFolder: async (path, top) => {
         if (!this.find(path)) before('make');
-        await Promise.all(
-          [...new Set([...makeFolders(resolve(path)), resolve(path)])].map((each) => syncFolder(dirname(each))),
-        );
+        for (const each of [...foldersAbove(path).reverse(), path]) if (!this.find(each)) add(each, new Folder());
+        await Promise.all(foldersAbove(path, top).map((each) => syncFolder(each)));
       },
       create: (path) => {
         before('create');

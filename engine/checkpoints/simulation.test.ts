@@ -147,6 +147,20 @@ describe('a rename that a killed process had not synced is made durable before i
   });
 });
 
+test('folders that a killed process had made, and a part that it had removed, stay so after a power cut', async () => {
+  const simulation = new Simulation(0, 10);
+  await withClock(0, async (clock) => {
+    const [storage, folder] = [simulation.disk.storage(clock, () => {}), '/out/records/old'];
+    await storage.makeFolder(folder, '/out');
+    await storage.create(`${folder}/.part-00000001-0-a-b-00000.ndjson`).close();
+    await storage.syncFolder(folder);
+    await storage.remove(`${folder}/.part-00000001-0-a-b-00000.ndjson`);
+  });
+  await simulation.start(() => {}, { checkpointDir: '/out/jobs' });
+  simulation.disk.losePower(() => false);
+  expect(simulation.problems()).toEqual([]);
+});
+
 test('kills, power cuts and failing writes, syncs and renames, at any parallelism and on either backend', async () => {
   const totals = { starts: 0, restarts: 0 };
   for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {

@@ -40,9 +40,12 @@ export class OutputFolder {
 
   /** Removes what was written after the restored state. */
   async discardLater(): Promise<void> {
-    const paths = this.later.map(({ path }) => path);
-    for (const path of paths) await this.context.storage.remove(path);
-    for (const folder of new Set(paths.map(dirname))) await this.context.storage.syncFolder(folder);
+    const { storage } = this.context;
+    for (const { path } of this.later) await storage.remove(path);
+    // A run that was killed may have removed parts from any subfolder without syncing, and a power cut would undo that.
+    for (const path of [this.path, ...this.files.flatMap(({ name, path }) => (name === undefined ? path : []))]) {
+      if (await storage.list(path).catch(() => undefined)) await storage.syncFolder(path);
+    }
   }
 
   /** Commits restored parts that are still hidden. One that is gone was committed, and taken away by its reader. */

@@ -37,9 +37,13 @@ export class PartWriter implements TransactionWriter<unknown, Pending> {
   private readonly open = new Map<string, Part>();
   /** Since the last checkpoint. */
   private rolled: Part[] = [];
+  /** Prepared, but in no checkpoint until they are durable. */
+  private unsynced: Part[] = [];
   private folders = new Set<string>();
   private readonly syncing = new Set<Promise<unknown>>();
   private failure: { error: unknown } | undefined;
+  /** The folders from here up are durable. */
+  private top: string | undefined;
   private epoch: number;
   private number = 0;
 
@@ -57,7 +61,7 @@ export class PartWriter implements TransactionWriter<unknown, Pending> {
     part.buffer += jsonLine(value);
     if (part.bytes + part.buffer.length >= this.rolling.rollSize) this.roll(part);
     else if (part.buffer.length >= BUFFER_LENGTH) this.isOld(part) ? this.roll(part) : this.flush(part);
-    return this.syncing.size > MOST_UNSYNCED ? this.sync() : undefined;
+    return this.syncing.size > MOST_UNSYNCED ? this.settled() : undefined;
   }
 
   prepare({ closesOutput }: { closesOutput: boolean }): Pending[] {
@@ -74,22 +78,27 @@ export class PartWriter implements TransactionWriter<unknown, Pending> {
     }
     for (const folder of this.folders) this.track(this.context.storage.syncFolder(folder));
     const finished = this.rolled.map(({ path }) => ({ path }));
-    [this.rolled, this.folders, this.number] = [[], new Set(), 0];
+    [this.unsynced, this.rolled, this.folders, this.number] = [this.rolled, [], new Set(), 0];
     this.epoch++;
     return [...finished, ...unfinished];
   }
 
   async sync(): Promise<void> {
-    await Promise.all(this.syncing);
-    if (this.failure) throw this.failure.error;
+    await this.settled();
+    this.unsynced = [];
   }
 
   async close(): Promise<void> {
     const written = [...this.open.values()].filter(({ file }) => file);
     await Promise.allSettled([...this.syncing, ...written.map(({ file }) => file!.close())]);
-    for (const { path, isPrepared } of [...this.rolled, ...written]) {
+    for (const { path, isPrepared } of [...this.unsynced, ...this.rolled, ...written]) {
       if (!isPrepared) await this.context.storage.remove(hidden(path));
     }
+  }
+
+  private async settled(): Promise<void> {
+    await Promise.all(this.syncing);
+    if (this.failure) throw this.failure.error;
   }
 
   private isOld({ openedAt }: Part): boolean {
@@ -116,15 +125,10 @@ export class PartWriter implements TransactionWriter<unknown, Pending> {
 
   private create({ path }: Part): FileWriter {
     const { storage } = this.context;
-    // Each level is made, and so synced, even if it is there: whoever made it may not have synced it yet.
-    for (
-      let folder = dirname(path);
-      folder.length >= this.folder.length && !this.folders.has(folder);
-      folder = dirname(folder)
-    ) {
-      this.folders.add(folder);
-      this.track(storage.makeFolder(folder));
-    }
+    const folder = dirname(path);
+    if (!this.folders.has(folder)) this.track(storage.makeFolder(folder, this.top));
+    this.folders.add(folder);
+    this.top = dirname(this.folder);
     return storage.create(hidden(path));
   }
 

@@ -25,7 +25,7 @@ export interface Outline {
   readonly name: string;
   readonly workers: number;
   /** The same for two workers exactly if they have built the same graph. */
-  readonly shape: string;
+  readonly shape: readonly { readonly label: string; readonly state: string }[];
 }
 
 export interface Assignment extends RestoreOptions {

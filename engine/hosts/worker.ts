@@ -51,7 +51,14 @@ export class Worker implements WorkerCalls {
     plan.graph.checkDiversionsAreRead();
     const layout = new Layout(plan.graph, { ...placement, parallelism: parallelism ?? placement.parallelism });
     this.planned = { ...plan, ...bound, layout };
-    const shape = plan.graph.nodes.map((node) => `${node.label} ×${layout.parallelismOf(node)}`).join(', ');
+    const shape = plan.graph.nodes.map((node) => {
+      const saved = [
+        node.keyType && withoutHooks(node.keyType),
+        layout.declaredMaxOf(node),
+        node.states.map(storedInfo),
+      ];
+      return { label: `${node.label} ×${layout.parallelismOf(node)}`, state: JSON.stringify(saved) };
+    });
     return { name, workers: layout.workers, shape };
   }
 

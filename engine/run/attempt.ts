@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { DreyError } from '../../core/errors.ts';
 import type { Clock } from '../../core/time.ts';
 import { formatBytes } from '../../core/units.ts';
@@ -64,10 +65,15 @@ export class Attempt {
         async (worker, index) => (outlines[index] ??= await worker.plan(params, parallelism)),
       );
     }
-    const odd = outlines.find(({ shape }) => shape !== outlines[0]!.shape);
-    if (!odd) return outlines[0]!;
+    const [first] = outlines as [Outline];
+    const odd = outlines.find(({ shape }) => !isDeepStrictEqual(shape, first.shape));
+    if (!odd) return first;
+    const [one, other] = [first, odd].map(({ shape }) => shape.map(({ label }) => label).join(', '));
+    const differing = odd.shape.find(({ state }, index) => state !== first.shape[index]?.state);
     throw invalidJob(
-      `The job built two graphs:\n  ${outlines[0]!.shape}\n  ${odd.shape}`,
+      one === other
+        ? `The job built two graphs, with different state in ${differing!.label}.`
+        : `The job built two graphs:\n  ${one}\n  ${other}`,
       'Its callback must build the same one each time.',
     );
   }

@@ -1,7 +1,7 @@
 import { availableParallelism, totalmem } from 'node:os';
 import { DreyError, show } from '../../core/errors.ts';
 import type { RestoreOptions } from '../../core/savepoint/restore-plan.ts';
-import { type Size, toBytes } from '../../core/size.ts';
+import { DEFAULT_CACHE_BYTES, type Size, toBytes } from '../../core/size.ts';
 import { type Duration, toMillis } from '../../core/time.ts';
 import type { LogLevel, LogLine } from '../api/runtime-context.ts';
 import type { Metric } from '../metrics/metric-group.ts';
@@ -96,7 +96,7 @@ export function settingsOf(options: RunOptions) {
     params: options.params ?? {},
     parallelism: parallelism === 'auto' ? Math.min(availableParallelism(), 128) : parallelism,
     backend,
-    cacheSize: toBytes(options.cacheSize ?? '384MB', 'The cache size'),
+    cacheSize: toBytes(options.cacheSize ?? DEFAULT_CACHE_BYTES, 'The cache size'),
     writeBufferSize: toBytes(options.writeBufferSize ?? '16MB', 'The write buffer size'),
     memoryLimit: memoryLimit === undefined ? 0.9 * memory : toBytes(memoryLimit, 'The memory limit'),
     checkpointDir: checkpointDirOf(options),

@@ -1,5 +1,5 @@
 // What the tools' commands share: progress, Ctrl-C, and the look of a report.
-import type { ToolOptions } from '../core/tools/task.ts';
+import { type ToolOptions, throwIfStopped } from '../core/tools/task.ts';
 import { formatCount } from '../core/units.ts';
 import { jsonText } from '../formats/json-text.ts';
 import { ProgressLine } from './progress.ts';
@@ -23,7 +23,12 @@ export function withProgress<T>(work: (options: ToolOptions) => Promise<T>): Pro
     line.update(() =>
       harmless(`${doing} ${table}: ${formatCount(rows)}${total === undefined ? '' : ` of ${formatCount(total)}`} rows`),
     );
-  return interruptible((signal) => work({ signal, onProgress })).finally(() => line.clear());
+  return interruptible((signal) =>
+    work({ signal, onProgress }).catch((error) => {
+      throwIfStopped(signal); // the user knows of no query that was cancelled
+      throw error;
+    }),
+  ).finally(() => line.clear());
 }
 
 /** Indented, unless it holds what only `jsonText` writes exactly. */

@@ -71,7 +71,11 @@ function bars(title: string, entries: readonly (readonly [label: string, bytes: 
 
 function describeState(state: StateSize): string {
   const { kind, windowed, ttl, rawBytes, rows, heaviestKeys, fields, ages, expired } = state;
-  const lifetime = ttl ? `, TTL ${describeTtl(ttl)}` : windowed || kind === 'timers' ? '' : ', no TTL';
+  const lifetime = ttl
+    ? `, TTL ${describeTtl(ttl)}`
+    : windowed || kind === 'timers' || kind.startsWith('operator-')
+      ? ''
+      : ', no TTL';
   const owners = kind === 'broadcast' ? 'map keys' : kind.startsWith('operator-') ? 'subtasks' : 'keys';
   const isEven = state.keys > heaviestKeys.length && heaviestKeys[0]!.bytes < (HEAVY * rawBytes) / state.keys;
   const keyLabel = ({ key, rows }: StateSize['heaviestKeys'][number]) =>
@@ -80,10 +84,7 @@ function describeState(state: StateSize): string {
   const freed = expired?.rows
     ? `${counted(expired.rows, 'row')} (${percent(expired.rows, rows)}) and ${formatBytes(expired.bytes)} raw`
     : 'nothing';
-  const taken = ages?.slice(
-    ages.findIndex(({ rows }) => rows > 0),
-    ages.findLastIndex(({ rows }) => rows > 0) + 1,
-  );
+  const taken = ages?.filter(({ rows }) => rows > 0);
   return [
     `${heading(state.table)}  ${windowed ? 'windowed ' : ''}${kind}${lifetime}`,
     ...bars(

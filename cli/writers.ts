@@ -7,7 +7,7 @@ import { bootstrap as bootstrapJob } from '../engine/tools.ts';
 import type { Destination, WriteOptions, WriteReport } from '../formats/publish.ts';
 import * as tools from '../formats/tools.ts';
 import { heading, type JobFlags, printReport, type ReportFlags, table, withProgress } from './report.ts';
-import { harmless } from './terminal.ts';
+import { harmless, say } from './terminal.ts';
 
 type Pairs = Record<string, string>;
 
@@ -44,6 +44,10 @@ export async function bootstrap(out: Destination, flags: JobFlags & WriteOptions
   const report = await withProgress((options) =>
     bootstrapJob(out, { ...flags, ...options, params: flags.param, states: flags.state }).catch(withFlagsInHint),
   );
+  for (const [name, source] of Object.entries(flags.state)) {
+    const hasRows = report.tables.some(({ table, rows }) => rows > 0 && `.${table}`.endsWith(`.${name}`));
+    if (!hasRows) say(`${name} is empty: there are no rows in ${source}`);
+  }
   await printReport(report, flags, describeWritten);
 }
 

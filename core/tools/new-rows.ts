@@ -16,6 +16,10 @@ export const REQUIRED_COLUMNS = ['key', 'map_key', 'value'];
 /** Sorts after every element that a list has. */
 const LAST_POSITION = 2 ** 31 - 1;
 
+const MUST_FIT = 'Every row must fit the types that "drey inspect" shows, or that the job declares.';
+const NO_STAMP =
+  'The TTL follows event time, and there is no watermark yet. Give each row a last_access: the time of its last event.';
+
 /** Checks rows that are to enter a table, fills in the columns that can be left out, and encodes them. */
 export class NewRows {
   private readonly fields;
@@ -65,7 +69,9 @@ export class NewRows {
     for (const row of rows) {
       for (const { name, fallback, check } of this.fields) {
         const mismatch = check(fallback === undefined ? row[name] : (row[name] ??= fallback));
-        if (mismatch) throw this.refusal(row, `${name}${mismatch.path} ${mismatch.problem}`);
+        if (!mismatch) continue;
+        const hint = name === 'last_access' && row[name] == null ? NO_STAMP : undefined;
+        throw this.refusal(row, `${name}${mismatch.path} ${mismatch.problem}`, hint);
       }
       const { subtask, window_start: start, window_end: end } = row as Record<string, number>;
       if (subtask! < 0 || subtask! >= subtasks) throw this.refusal(row, `subtask is ${subtask}, not below ${subtasks}`);
@@ -74,11 +80,9 @@ export class NewRows {
     return this.codec.encode(rows);
   }
 
-  private refusal(row: Row, problem: string): DreyError {
+  private refusal(row: Row, problem: string, hint = MUST_FIT): DreyError {
     const { name } = ownerOf(this.table);
     const place = row[name] == null ? `the row ${show(row)}` : `${name.replace('_', ' ')} ${show(row[name])}`;
-    return new DreyError('BAD_VALUE', `"${this.table.name}", ${place}: ${problem}.`, {
-      hint: 'Every row must fit the types that "drey inspect" shows, or that the job declares.',
-    });
+    return new DreyError('BAD_VALUE', `"${this.table.name}", ${place}: ${problem}.`, { hint });
   }
 }

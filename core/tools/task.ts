@@ -22,6 +22,10 @@ export interface ToolOptions {
 export async function pause({ signal, onProgress }: ToolOptions, progress: ToolProgress): Promise<void> {
   onProgress?.(progress);
   await setImmediate();
+  throwIfStopped(signal);
+}
+
+export function throwIfStopped(signal: AbortSignal | undefined): void {
   if (signal?.aborted) throw new DreyError('STOPPED', 'It was stopped before its end, and wrote nothing.');
 }
 

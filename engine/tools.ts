@@ -34,7 +34,7 @@ export async function migrate(
   const [input, { operators }] = [await contentsOf(savepoint), await declare(options)];
   const publisher = await Publisher.to(out, options, input);
   return Scratch.during(async (scratch) => {
-    const { draft, log } = migrated(input, operators, scratch, options);
+    const { draft, log } = await migrated(input, operators, scratch, options);
     return { ...(await publisher.publish(draft)), ...log };
   });
 }

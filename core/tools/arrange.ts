@@ -17,14 +17,20 @@ export async function* arranged(buckets: Buckets, options: ToolOptions): AsyncGe
   for (const run of Buckets.runs(buckets)) {
     const given = buckets.read(run);
     const { batch, order } = arrange(given, table);
-    const most = Math.min(CHUNK_ROWS, Math.ceil((CHUNK_BYTES * batch.length) / batchSize(batch)));
-    const size = Math.ceil(batch.length / Math.ceil(batch.length / most));
-    for (let first = 0; first < batch.length; first += size) {
-      await pause(options, { doing: 'Sorting', table: table.name, rows: done + first, total: buckets.rows });
-      yield selectRows(batch, table.columns, order.subarray(first, first + size));
+    for (const piece of cut(batch, table, order)) {
+      await pause(options, { doing: 'Sorting', table: table.name, rows: done, total: buckets.rows });
+      yield piece;
+      done += piece.length;
     }
-    done += batch.length;
   }
+}
+
+/** Some rows of a batch, in even pieces that are each fit for a chunk. */
+export function* cut(batch: Batch, { columns }: TableShape, rows: Int32Array): Generator<Batch> {
+  const most = Math.min(CHUNK_ROWS, Math.ceil((CHUNK_BYTES * batch.length) / batchSize(batch)));
+  const size = Math.ceil(rows.length / Math.ceil(rows.length / most));
+  for (let first = 0; first < rows.length; first += size)
+    yield selectRows(batch, columns, rows.subarray(first, first + size));
 }
 
 function arrange(batch: Batch, table: TableShape): { batch: Batch; order: Int32Array } {

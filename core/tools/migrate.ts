@@ -1,7 +1,8 @@
-import type { Batch } from '../columns/column.ts';
+import { type Batch, batchSize } from '../columns/column.ts';
 import { rowsWhere, selectRows } from '../columns/select.ts';
 import { chunkOf } from '../savepoint/chunks.ts';
 import {
+  CHUNK_BYTES,
   type Chunk,
   isKeyed,
   type OperatorInfo,
@@ -14,8 +15,9 @@ import type { Adapted, FailedRow, StatePlan } from '../savepoint/state-plan.ts';
 import { ownerOf, type TableShape, tableOf } from '../savepoint/state-tables.ts';
 import { rowCodec } from '../savepoint/tables.ts';
 import { withoutHooks } from '../schema/types.ts';
-import { arranged } from './arrange.ts';
+import { arranged, cut } from './arrange.ts';
 import { Buckets } from './buckets.ts';
+import { refuseCollisions } from './key-collisions.ts';
 import { joined, RowFilter } from './row-filter.ts';
 import type { Scratch } from './scratch.ts';
 import { chunksOf, type ToolOptions } from './task.ts';
@@ -50,14 +52,15 @@ export interface MigrationLog {
 }
 
 /** The savepoint as the job would hold it just after a restore. Unlike a restore, this can move keys. */
-export function migrated(
+export async function migrated(
   savepoint: SavedContents,
   job: readonly DeclaredOperator[],
   scratch: Scratch,
   options: MigrateOptions,
-): { draft: SavepointDraft; log: MigrationLog } {
+): Promise<{ draft: SavepointDraft; log: MigrationLog }> {
   const plan = planRestore(savepoint, job, { drop: options.drop, allowDrained: true, mayRekey: true }, Date.now());
   if (plan.problems.length > 0) throw refusal(savepoint.path, plan.problems, 'migrate');
+  for (const operator of plan.operators.values()) await refuseCollisions(operator, scratch, options);
   const log: MigrationLog = { findings: plan.findings, samples: [], failed: 0, failures: [] };
   const onFailure = (failure: FailedRow) => {
     if (log.failed++ < LISTED_FAILURES) log.failures.push(failure);
@@ -79,9 +82,17 @@ export function migrated(
           ...samplesOf(saved, before, table, after).filter((sample) => sample.after || log.failed === failed),
         );
       isSampled = true;
-      yield chunkOf(
-        after.kept || !filter.maySkip('none') ? filter.keep(after.batch, after.kept) : only(table, after.batch),
-      );
+      const batch =
+        after.kept || !filter.maySkip('none') ? filter.keep(after.batch, after.kept) : only(table, after.batch);
+      const isLarge = batchSize(batch) > 2 * CHUNK_BYTES;
+      for (const piece of isLarge
+        ? cut(
+            batch,
+            table,
+            rowsWhere(batch.length, () => true),
+          )
+        : [batch])
+        yield chunkOf(piece);
     }
   }
 

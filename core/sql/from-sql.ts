@@ -9,9 +9,12 @@ import { distinctNames, folded } from './names.ts';
 /** SQL has one NULL for both null and undefined. The value that is being replaced, `before`, tells which is meant. */
 export type FromSql = (value: unknown, before?: unknown) => unknown;
 
+/** A JSON null, which unlike NULL never stands for undefined. */
+export const JSON_NULL = Symbol('null');
+
 type Members = Readonly<Record<string | number, unknown>> | undefined;
 
-const isWholeText = (value: unknown) => typeof value === 'string' && /^-?(0|[1-9]\d*)(\.0*)?$/.test(value);
+export const isWholeText = (value: unknown) => typeof value === 'string' && /^-?(0|[1-9]\d*)(\.0*)?$/.test(value);
 const isNumberText = (value: unknown) =>
   typeof value === 'string' && /^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i.test(value);
 const exactNumber = (value: unknown) =>
@@ -104,6 +107,7 @@ function entriesOf(value: object): unknown[][] {
 }
 
 function withNumbers(value: unknown): unknown {
+  if (value === JSON_NULL) return null;
   if (Array.isArray(value)) return value.map(withNumbers);
   return isPlainObject(value) ? mapValues(value, withNumbers) : exactNumber(value);
 }

@@ -16,8 +16,8 @@ export type VectorReader = (vector: native.Vector, count: number) => unknown[];
 /** Leaves something arbitrary in null rows, whose memory must not be followed. */
 type PresentReader = (vector: native.Vector, count: number, validity: Uint8Array | null) => unknown[];
 
-export function vectorReader(type: DuckDBType): VectorReader {
-  const readPresent = presentReader(type);
+export function vectorReader(type: DuckDBType, jsonNull: unknown = null): VectorReader {
+  const readPresent = presentReader(type, jsonNull);
   return (vector, count) => {
     if (count === 0) return [];
     const validity: Uint8Array | null = native.vector_get_validity(vector, 8 * Math.ceil(count / 64));
@@ -27,7 +27,7 @@ export function vectorReader(type: DuckDBType): VectorReader {
   };
 }
 
-function presentReader(type: DuckDBType): PresentReader {
+function presentReader(type: DuckDBType, jsonNull: unknown): PresentReader {
   switch (type.typeId) {
     case DuckDBTypeId.INTEGER:
       return numbersReader(Int32Array);
@@ -36,7 +36,7 @@ function presentReader(type: DuckDBType): PresentReader {
     case DuckDBTypeId.DOUBLE:
       return numbersReader(Float64Array);
     case DuckDBTypeId.VARCHAR:
-      return type.alias === 'JSON' ? readJson : readTexts;
+      return type.alias === 'JSON' ? jsonReader(jsonNull) : readTexts;
     case DuckDBTypeId.BLOB:
       return readBlobs;
     case DuckDBTypeId.TIMESTAMP:
@@ -45,19 +45,22 @@ function presentReader(type: DuckDBType): PresentReader {
     case DuckDBTypeId.TIMESTAMP_MS:
       return datesReader(type, 1);
     case DuckDBTypeId.STRUCT: {
-      const [readFields, build] = [fieldsReader(type.entryTypes), objectsBuilder(distinctNames(type.entryNames))];
+      const [readFields, build] = [
+        fieldsReader(type.entryTypes, jsonNull),
+        objectsBuilder(distinctNames(type.entryNames)),
+      ];
       return (vector, count) => build(readFields(vector, count), count);
     }
     case DuckDBTypeId.LIST:
-      return listsReader(vectorReader(type.valueType), (elements, start, end) => elements.slice(start, end));
+      return listsReader(vectorReader(type.valueType, jsonNull), (elements, start, end) => elements.slice(start, end));
     case DuckDBTypeId.MAP:
-      return listsReader(fieldsReader([type.keyType, type.valueType]), ([keys, values], start, end) => {
+      return listsReader(fieldsReader([type.keyType, type.valueType], jsonNull), ([keys, values], start, end) => {
         const map = new Map();
         for (let index = start; index < end; index++) map.set(keys![index], values![index]);
         return map;
       });
     case DuckDBTypeId.ARRAY: {
-      const [readElements, size] = [vectorReader(type.valueType), type.length];
+      const [readElements, size] = [vectorReader(type.valueType, jsonNull), type.length];
       return (vector, count) => {
         const elements = readElements(native.array_vector_get_child(vector), count * size);
         return Array.from({ length: count }, (_, row) => elements.slice(row * size, (row + 1) * size));
@@ -103,8 +106,8 @@ function datesReader(type: DuckDBType, perMillisecond: number): PresentReader {
   };
 }
 
-function fieldsReader(types: readonly DuckDBType[]) {
-  const readers = types.map(vectorReader);
+function fieldsReader(types: readonly DuckDBType[], jsonNull: unknown) {
+  const readers = types.map((type) => vectorReader(type, jsonNull));
   return (vector: native.Vector, count: number) =>
     readers.map((read, index) => read(native.struct_vector_get_child(vector, index), count));
 }
@@ -162,8 +165,10 @@ function readTexts(vector: native.Vector, count: number, validity: Uint8Array | 
 
 const readBlobs: PresentReader = (vector, count, validity) => columnToBytes(stringsToColumn(vector, count, validity));
 
-const readJson: PresentReader = (vector, count, validity) =>
-  readTexts(vector, count, validity).map((text) => (text === '' ? null : parseJson(text)));
+const jsonReader =
+  (jsonNull: unknown): PresentReader =>
+  (vector, count, validity) =>
+    readTexts(vector, count, validity).map((text) => (text === '' ? null : (parseJson(text) ?? jsonNull)));
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
 /** Begins a string that stands for a bigint while the text is parsed. */

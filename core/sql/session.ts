@@ -110,7 +110,8 @@ export class SqlSession {
     return session;
   }
 
-  async run(sql: string, options: QueryOptions = {}): Promise<QueryResult> {
+  /** `jsonNull` is what a JSON null is read as, for a caller that must tell it from NULL. */
+  async run(sql: string, options: QueryOptions & { jsonNull?: unknown } = {}): Promise<QueryResult> {
     if (NO_STATEMENT.test(sql)) throw new DreyError('SQL_FAILED', 'The query is empty.', { hint: this.listTables() });
     const earlier = this.turn;
     let release = () => {};
@@ -129,7 +130,7 @@ export class SqlSession {
       const columns = result
         .deduplicatedColumnNames()
         .map((name, index) => ({ name, type: types[index]!.alias ?? String(types[index]) }));
-      return { columns, batches: this.fetch(result, finish) };
+      return { columns, batches: this.fetch(result, finish, options.jsonNull) };
     } catch (error) {
       finish();
       throw error;
@@ -149,9 +150,13 @@ export class SqlSession {
     this.instance.closeSync();
   }
 
-  private async *fetch(result: duckdb.DuckDBResult, finish: () => void): AsyncGenerator<ResultBatch> {
+  private async *fetch(
+    result: duckdb.DuckDBResult,
+    finish: () => void,
+    jsonNull: unknown,
+  ): AsyncGenerator<ResultBatch> {
     try {
-      const readers = result.columnTypes().map(vectorReader);
+      const readers = result.columnTypes().map((type) => vectorReader(type, jsonNull));
       for (;;) {
         const next = await this.step(() => result.fetchChunk());
         if (!next?.rowCount) return;

@@ -8,7 +8,9 @@ import { DreyError, quoteAll } from '../errors.ts';
 import type { Chunk, SavedContents } from '../savepoint/model.ts';
 import { mapStates, type StateTable } from '../savepoint/state-tables.ts';
 import { rowCodec, tableFields, withExpiry } from '../savepoint/tables.ts';
+import { withField } from '../sql/assign.ts';
 import { type SqlTable, tablesOf } from '../sql/catalog.ts';
+import { JSON_NULL } from '../sql/from-sql.ts';
 import { folded, pathName, quoted } from '../sql/names.ts';
 import { type SqlOptions, SqlSession } from '../sql/session.ts';
 import { parseStatement, type Statement } from '../sql/statement.ts';
@@ -113,6 +115,7 @@ class Editor {
     const wanted = statement.verb === 'delete' ? `${CHUNK}, ${ROW}` : '*';
     const { columns, batches } = await session.run(`${statement.aimedAt(copy)}\nRETURNING ${wanted}`, {
       signal: options.signal,
+      jsonNull: JSON_NULL,
     });
     const build = objectsBuilder<Row>(columns.map(({ name }) => name));
     let count = 0;
@@ -150,13 +153,7 @@ class Editor {
         hint: 'They follow from key and last_access.',
       });
     }
-    for (const path of this.statement.paths) {
-      const nameIn = (struct: Row, step: string) =>
-        (Object.hasOwn(struct, step) ? step : Object.keys(struct).find((name) => folded(name) === folded(step))) ??
-        step;
-      const parent = path.slice(0, -1).reduce((struct, step) => (struct[nameIn(struct, step)] ??= {}) as Row, row);
-      parent[nameIn(parent, path.at(-1)!)] = row[pathName(path)];
-    }
-    return row;
+    const type = { kind: 'struct', fields: this.target.fields } as const;
+    return this.statement.paths.reduce((all, path) => withField(all, type, path, row[pathName(path)]) as Row, row);
   }
 }

@@ -52,7 +52,7 @@ export class Patch {
       const { min = 0, max = Infinity } = chunk.keyGroups ?? {};
       const batch = this.touchedGroups.subarray(min, max + 1).includes(1) ? chunk.read() : undefined;
       const codes = batch && hashCodesOf(batch, table);
-      const isTouched = (row: number) => bitAt(this.touched, placeOf(codes![row]!));
+      const isTouched = (row: number) => this.isTouched(codes![row]!);
       const staying = batch && rowsWhere(batch.length, (row) => !isTouched(row));
       if (!staying || staying.length === chunk.rows) {
         chunks.push(chunk);
@@ -65,6 +65,11 @@ export class Patch {
     }
     for await (const batch of arranged(buckets, options)) chunks.push(scratch.keep(batch, table.columns));
     return chunks;
+  }
+
+  /** The group counts too: chunks of other groups are not read, so a list that goes on in one must stay whole. */
+  private isTouched(code: number): boolean {
+    return bitAt(this.touched, placeOf(code)) && this.touchedGroups[keyGroupOf(code, this.touchedGroups.length)] === 1;
   }
 
   private touch(batch: Batch): void {

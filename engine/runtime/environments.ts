@@ -27,6 +27,9 @@ export class Environments {
     this.registries = new Map(nodes.map((node) => [node, new MetricRegistry(run.clock)]));
     const plan = saved && planRestore(saved, layout.declared(), options, run.clock.now());
     if (plan?.problems.length) throw refusal(saved!.path, plan.problems);
+    for (const { uid, state, rows, verdict } of plan?.findings ?? [])
+      if (verdict === 'dropped')
+        run.notice(`Dropped "${uid}.${state}", which had ${rows} saved row${rows > 1 ? 's' : ''}.`);
     this.restores = plan?.operators ?? new Map();
   }
 

@@ -8,7 +8,7 @@ import type { TableShape } from '../savepoint/state-tables.ts';
 import { compileCheck } from '../schema/check.ts';
 import { isPlainObject } from '../schema/json.ts';
 import { childrenOf, type Type } from '../schema/types.ts';
-import { fromSql } from '../sql/from-sql.ts';
+import { fromSql, isWholeText } from '../sql/from-sql.ts';
 import { hashCodesOf } from './row-keys.ts';
 
 type RowTest = (row: number) => boolean;
@@ -42,6 +42,11 @@ export function keySearch(table: TableShape, value: unknown): KeySearch | undefi
 const anyOf = (tests: readonly RowTest[]): RowTest =>
   tests.length === 1 ? tests[0]! : (row) => tests.some((test) => test(row));
 
+const allOf =
+  (tests: readonly RowTest[]): RowTest =>
+  (row) =>
+    tests.every((test) => test(row));
+
 function matcherFor(type: Type, value: unknown): Matcher | undefined {
   const stored = type.kind === 'maybe' ? type.inner : type;
   if (stored.kind !== 'object' && stored.kind !== 'tuple') {
@@ -53,19 +58,17 @@ function matcherFor(type: Type, value: unknown): Matcher | undefined {
     };
   }
   const names = stored.kind === 'object' ? stored.fields.map(({ name }) => name) : Object.keys(stored.items);
-  const given = asFields(value);
-  const wanted = given ? Object.entries(given) : names.map((name) => [name, value] as const);
-  const parts = wanted.flatMap(([name, part]) => {
+  const partOf = (name: string, wanted: unknown): Matcher | undefined => {
     const index = names.indexOf(name);
-    const matcher = index < 0 ? undefined : matcherFor(childrenOf(stored)[index]!, part);
-    return matcher ? [{ index, matcher }] : [];
-  });
-  if (parts.length === 0 || (given && parts.length < wanted.length)) return undefined;
-  return (column) => {
-    const { children } = columnCodec(type).columnType.kind === 'nullish' ? column.children![0]! : column;
-    const tests = parts.map(({ index, matcher }) => matcher(children![index]!));
-    return given ? (row) => tests.every((test) => test(row)) : anyOf(tests);
+    const matcher = index < 0 ? undefined : matcherFor(childrenOf(stored)[index]!, wanted);
+    const isWrapped = columnCodec(type).columnType.kind === 'nullish';
+    return matcher && ((column) => matcher((isWrapped ? column.children![0]! : column).children![index]!));
   };
+  const matchers = names.flatMap((name) => partOf(name, value) ?? []);
+  const named = Object.entries(asFields(value) ?? {}).map(([name, wanted]) => partOf(name, wanted));
+  if (named.length > 0 && !named.includes(undefined))
+    matchers.push((column) => allOf(named.map((matcher) => matcher!(column))));
+  return matchers.length > 0 ? (column) => anyOf(matchers.map((matcher) => matcher(column))) : undefined;
 }
 
 /** An object or an array, or the JSON of one, names the fields that must all match. */
@@ -80,6 +83,8 @@ function asFields(value: unknown): object | undefined {
 
 /** The value as a column of one row, if it can be of this type. */
 function needleOf(type: Type, value: unknown): Column | undefined {
-  const typed = fromSql(type)(value);
+  const isMillis = (type.kind === 'maybe' ? type.inner : type).kind === 'date' && isWholeText(value);
+  const given = fromSql(type)(isMillis ? Number(value) : value);
+  const typed = given === 0 ? 0 : given; // -0 and 0 are one key
   return compileCheck(type)(typed) ? undefined : columnCodec(type).encode([typed]);
 }

@@ -6,11 +6,14 @@ export interface Leaf extends Field {
   of(batch: Batch): Column;
 }
 
+/** A field `a.b` must not get the name of the field `b` of `a`. */
+const stepOf = ({ name }: Field) => (/[."]/.test(name) ? JSON.stringify(name) : name);
+
 export function leavesOf(fields: readonly Field[]): Leaf[] {
   const below = (name: string, type: Type, of: Leaf['of']): Leaf[] =>
     type.kind === 'object' && type.fields.length > 0
       ? type.fields.flatMap((field, index) =>
-          below(`${name}.${field.name}`, field.type, (batch) => of(batch).children![index]!),
+          below(`${name}.${stepOf(field)}`, field.type, (batch) => of(batch).children![index]!),
         )
       : [{ name, type, of }];
   return fields.flatMap(({ name, type }) => below(name, type, ({ columns }) => columns[name]!));

@@ -67,13 +67,14 @@ export class RowDiff {
   /** Each key's rows must all come in one call. */
   compare(a: Batch, b: Batch): void {
     const { rows, keys } = this.found;
-    const identity = identityOf(this.before);
-    const numbered = (fields: typeof identity) => {
+    const numbered = (width?: number) => {
       const numbering = new Numbering();
-      return { a: numbering.of(keysOf(a, fields)), b: numbering.of(keysOf(b, fields)), count: numbering.count };
+      const numbersOf = (batch: Batch, table: TableShape) =>
+        numbering.of(keysOf(batch, identityOf(table).slice(0, width)));
+      return { a: numbersOf(a, this.before), b: numbersOf(b, this.after), count: numbering.count };
     };
-    const entries = numbered(identity);
-    const owners = identity.length === 1 ? entries : numbered(identity.slice(0, 1));
+    const entries = numbered();
+    const owners = identityOf(this.before).length === 1 ? entries : numbered(1);
     const [known, partnerOf] = [new Uint8Array(owners.count), new Int32Array(entries.count).fill(-1)];
     for (let row = 0; row < a.length; row++) {
       partnerOf[entries.a[row]!] = row;

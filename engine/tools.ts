@@ -46,7 +46,10 @@ export async function bootstrap(
 ): Promise<WriteReport> {
   const [{ name, operators }, publisher] = [await declare(options), await Publisher.to(out, options)];
   const { csvStateRows } = await import('../formats/records/state-rows.ts');
-  const readCsv = (path: string, table: TableShape) => csvStateRows(path, table, options);
+  const { checkReadOptions } = await import('./connectors/file-source.ts');
+  const csv = { encoding: options.encoding, decimalMark: options.decimalMark, dateOrder: options.dateOrder };
+  checkReadOptions(csv, 'bootstrap');
+  const readCsv = (path: string, table: TableShape) => csvStateRows(path, table, csv);
   return Scratch.during((scratch) =>
     publisher.publish(bootstrapped(name, operators, scratch, { ...options, readCsv })),
   );

@@ -89,6 +89,7 @@ test.each([
   ['key,orders,spent\na,1.5,1', 'FILE', "key 'a': value.orders"],
   ['key,orders,spent\na,1,1\n,1,1', 'FILE', 'line 3: the key is empty'],
   ['key,orders,spent,snice\na,1,1,', 'FILE', 'has a column "snice"'],
+  ['', 'totals.xlsx', 'neither a query nor a file'],
   ['key,orders\na,1', 'FILE', 'no column for value.spent'],
   ['key,orders,spent,value.spent\na,1,1,2', 'FILE', 'value.spent twice'],
   ['key,orders,spent\n1.0,1,1', "FROM 'FILE'", '"key" as DOUBLE'],

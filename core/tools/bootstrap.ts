@@ -125,6 +125,11 @@ async function* rowsFrom(
 ): AsyncGenerator<Row[]> {
   if (typeof source !== 'string') return yield* gathered(source, newRows);
   const [file, isCsv] = FILE.exec(source) ?? [];
+  if (!file && /^[^\s'"(]+$/.test(source)) {
+    throw new DreyError('BAD_INPUT', `${show(source)} is neither a query nor a file that drey can read.`, {
+      hint: 'Name a .csv, .tsv, .parquet, .json, .ndjson or .jsonl file. Save a spreadsheet as CSV.',
+    });
+  }
   if (!isCsv) return yield* queried(file ? `FROM ${literal(file)}` : source, table, newRows, options);
   for (const rows of options.readCsv(source, table)) yield rows.map((row) => newRows.fromSql(row));
 }
@@ -196,7 +201,7 @@ function checkHasColumns({ name, fields }: TableShape, given: readonly string[],
     'BAD_VALUE',
     `The query for "${name}" has no column "${missing.name}", only ${quoteAll(names)}.`,
     {
-      hint: `Name one with AS ${missing.name}.`,
+      hint: `Name one with AS ${missing.name}. A CSV file with a title above its header is best named without a query.`,
     },
   );
 }

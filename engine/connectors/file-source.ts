@@ -28,7 +28,7 @@ export function fileSource<T = unknown>(
   pathOrGlob: string | undefined,
   options: FileSourceOptions<T> = {},
 ): Source<T, FilePosition> {
-  checkOptions(options);
+  checkReadOptions(options, 'fileSource');
   const open = recordFiles(options);
   return {
     position: Position,
@@ -51,11 +51,11 @@ export function fileSource<T = unknown>(
 }
 
 /** A misspelt option would otherwise change how values are read, and say nothing. */
-function checkOptions(options: RecordOptions): void {
+export function checkReadOptions(options: RecordOptions, owner: string): void {
   const check = (name: keyof RecordOptions, isValid: (value: unknown) => boolean, expected: string) =>
-    demand(options[name] === undefined || isValid(options[name]), `fileSource's ${name}`, options[name], expected);
+    demand(options[name] === undefined || isValid(options[name]), `${owner}'s ${name}`, options[name], expected);
   for (const name of Object.keys(options)) {
-    demand(OPTION_NAMES.includes(name), 'an option given to fileSource()', name, `only ${OPTION_NAMES.join(', ')}`);
+    demand(OPTION_NAMES.includes(name), `an option given to ${owner}()`, name, `only ${OPTION_NAMES.join(', ')}`);
   }
   for (const [name, choices] of Object.entries<readonly unknown[]>(CHOICES)) {
     check(name as keyof typeof CHOICES, (value) => choices.includes(value), choices.map(show).join(' or '));

@@ -16,8 +16,7 @@ interface Slot {
 }
 
 export function* csvStateRows(file: string, table: TableShape, options: CsvOptions): Generator<Row[]> {
-  const { encoding, decimalMark, dateOrder } = options;
-  const open = (type?: Type) => recordFiles<Row>({ encoding, decimalMark, dateOrder }, type)(file);
+  const open = (type?: Type) => recordFiles<Row>(options, type)(file);
   const first = firstRecord(open());
   if (!first) return;
   const columns = columnsOf(file, Object.keys(first), table);

@@ -1,11 +1,11 @@
-import { readdirSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { visitKeys } from '../core/savepoint/jobs.fixture.ts';
 import { failureOf, scratch } from '../core/scratch.fixture.ts';
 import { declaring, upTo } from '../core/tools/tools.fixture.ts';
 import { migrator, valueState, z } from '../index.ts';
-import { compact, edit, migrate, verify } from '../toolkit.ts';
+import { compact, edit, migrate, openSavepoint, verify } from '../toolkit.ts';
 
 const NAMES = ['a', 'b', 'c', 'd'];
 const state = Object.fromEntries(NAMES.map((name) => [name, valueState(z.int32())]));
@@ -45,6 +45,17 @@ test.each([
   const before = filesIn(at('in'));
   expect((await failureOf(() => tool(at('in'), at('out'), options()))).message).toContain(problem);
   expect([readdirSync(at()), filesIn(at('in'))]).toEqual([['in'], before]);
+});
+
+test('what a kill halfway would leave is no savepoint, and does not hinder a second run', async () => {
+  const at = await input();
+  const [options, left] = [{ ttl: { a: '1h', d: '1h' } }, scratch()];
+  const onProgress = ({ table }) => table === 'op.d' && cpSync(at(), left(), { recursive: true });
+  await compact(at('in'), at('out'), { ...options, onProgress });
+  const [partial, ...others] = readdirSync(left()).sort();
+  expect([partial, others]).toEqual([expect.stringMatching(/^\.out\..*partial$/), ['in']]);
+  await failureOf(() => openSavepoint(left(partial)));
+  expect(await compact(left('in'), left('out'), options)).toMatchObject({ rows: 4001 });
 });
 
 test('a tool writes neither over its input nor into it', async () => {

@@ -24,13 +24,18 @@ export function withField(whole: unknown, type: ColumnType, path: readonly strin
       hint: 'Leave such rows out with WHERE, or assign the whole value.',
     });
   }
-  return { ...(whole as object), [name]: withField(member, inner, rest, value) };
+  return { ...((whole ?? blank(type)) as object), [name]: withField(member, inner, rest, value) };
 }
+
+const namesOf = (type: ColumnType) => ('fields' in type ? distinctNames(type.fields.map(({ name }) => name)) : []);
+
+/** With every field, and in order, since a tuple's items are taken by their place. */
+const blank = (type: ColumnType) => Object.fromEntries(namesOf(type).map((name) => [name, null]));
 
 /** Case is ignored in the names of a struct's fields, but not in JSON. */
 function memberOf(type: ColumnType, step: string): [name: string, type: ColumnType] {
   if (type.kind !== 'struct') return [step, type];
-  const names = distinctNames(type.fields.map(({ name }) => name));
+  const names = namesOf(type);
   const index = names.findIndex((name) => folded(name) === folded(step));
   return [names[index]!, type.fields[index]!.type];
 }

@@ -52,7 +52,7 @@ function storedFromSql(type: Type): FromSql {
     case 'bytes':
       return (value) => value;
     case 'json':
-      return (value, before) => (value === null && before === undefined ? undefined : untag(withNumbers(value)));
+      return (value, before) => (value === null && before === undefined ? undefined : revived(withNumbers(value)));
     case 'enum':
       return storedFromSql(baseOf(type));
     case 'maybe': {
@@ -104,6 +104,15 @@ function storedFromSql(type: Type): FromSql {
 function entriesOf(value: object): unknown[][] {
   if (value instanceof Map) return [...value];
   return Array.isArray(value) ? value.map((entry) => Object.values(entry ?? {})) : Object.entries(value);
+}
+
+/** JSON that only looks as if it had tags, such as `{"$bigint": "many"}`, is data. */
+function revived(json: unknown): unknown {
+  try {
+    return untag(json);
+  } catch {
+    return json;
+  }
 }
 
 function withNumbers(value: unknown): unknown {

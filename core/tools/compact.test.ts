@@ -14,7 +14,6 @@ import {
   folders,
   histories,
   linesIn,
-  opened,
   saved,
   upTo,
 } from './tools.fixture.ts';
@@ -154,6 +153,6 @@ test('a check says how much a late restore would lose, and shifted stamps keep i
 
 test('a value that was written and then set to null leaves no row', async () => {
   const job = { ...counted(50), visit: ({ state }) => [state.s.update(5), state.s.update(null)] };
-  const from = await opened(await saved(job));
+  const from = await saved(job);
   expect(await linesIn(from)).toEqual([]);
 });

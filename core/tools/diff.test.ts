@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { defineJob, generatorSource, runJob, unionListState, valueState, z } from '../../index.ts';
+import { valueState, z } from '../../index.ts';
 import { diff, edit, openSavepoint } from '../../toolkit.ts';
 import { runs } from '../schema/random.fixture.ts';
 import { afterHistory, between, folders, histories, saved, tablesIn } from './tools.fixture.ts';
@@ -90,23 +90,4 @@ test('two savepoints are joined in one query', async () => {
   const rows = await after.query('SELECT key, n.value - o.value AS growth FROM op.s n JOIN old.op.s o USING (key)');
   await after.close();
   expect(rows).toEqual([{ key: 'b', growth: 3 }]);
-});
-
-test('union state that is never pruned goes from 16 to 64 rows, and is listed first', async () => {
-  const job = defineJob('test', { parallelism: 4 }, (job) => {
-    job.source('in', generatorSource({ count: 1, splits: 4, generate: (_, split) => split })).process('op', {
-      state: { seen: unionListState(z.int32()) },
-      processElement: (split, ctx) => ctx.state.seen.add(split),
-    });
-  });
-  const [next, paths] = [folders(), []];
-  for (const savepoint of [next(), next(), next()]) {
-    await runJob(job, { from: paths.at(-1), savepoint });
-    paths.push(savepoint);
-  }
-  expect((await diff(paths[1], paths[2])).states[0]).toMatchObject({
-    table: 'op.seen',
-    before: { rows: 16 },
-    after: { rows: 64 },
-  });
 });

@@ -91,6 +91,8 @@ test.each([
     [null, undefined],
     [null, undefined, null, undefined],
   ],
+  ['UPDATE s SET value.f1 = 4, value.f0 = 3', z.tuple([z.int(), z.int()]).optional(), [undefined], [[3, 4]]],
+  [`UPDATE s SET value = '{"$bigint": "many"}'`, z.unknown(), [1], [{ $bigint: 'many' }]],
   ['UPDATE s SET value = value + 1 FROM range(3)', z.int32(), [1, 5], [2, 6]],
   ['UPDATE s SET value = [2] FROM range(3) WHERE position = 0', z.array(z.int32()), [[1], [5]], [[2], [5]]],
   ['DELETE FROM s USING range(3) WHERE value = 1', z.int32(), [1, 5], [5]],

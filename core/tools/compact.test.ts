@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { start, until } from '../../engine/exchange/jobs.fixture.ts';
 import { listState, mapState, valueState, z } from '../../index.ts';
-import { testJob } from '../../testing.ts';
-import { check, compact, diff, edit, verify } from '../../toolkit.ts';
+import { testFunction, testJob } from '../../testing.ts';
+import { check, compact, diff, edit, openSavepoint, verify } from '../../toolkit.ts';
 import { rowsOf, visitKeys } from '../savepoint/jobs.fixture.ts';
 import { runs } from '../schema/random.fixture.ts';
 import {
@@ -112,6 +112,28 @@ test('a list and a map that span chunks lose just their expired parts, and the l
     [left.join(), left.join()],
     ['0,1', '0,1'],
   ]);
+});
+
+test('what an overdue event timer will still read is kept', async () => {
+  const fn = {
+    state: { s: valueState(z.int32(), { ttl: { after: 50, clock: 'event' } }) },
+    processElement(_, { state, timers, timestamp }) {
+      state.s.update(timestamp);
+      timers.registerProcessingTimeTimer(1);
+      if (timestamp > 0) timers.registerEventTimeTimer(timestamp + 10);
+    },
+    onTimer: (_, { state }, out) => out.collect(state.s.value()),
+  };
+  const [first, next] = [await testFunction(fn, { keyBy: String }), folders()];
+  first.push('old', 0);
+  first.push('due', 100);
+  // As a checkpoint has it that comes while timers are firing.
+  const behind = await edit(await first.snapshot(), next(), { watermark: 1000 });
+  const { path } = await compact(behind.path, next());
+  expect(await rowsOf(path, 's')).toMatchObject([{ key: 'due' }]);
+  const second = await testFunction(fn, { keyBy: String, from: await openSavepoint(path), now: 0 });
+  second.watermark(1001);
+  expect(second.output()).toEqual([100]);
 });
 
 const counted = (ttl, keys = ['a']) => ({

@@ -1,15 +1,16 @@
 import { rowsWhere } from '../columns/select.ts';
 import { chunkOf } from '../savepoint/chunks.ts';
 import type { Chunk, SavedContents, SavepointDraft } from '../savepoint/model.ts';
-import { clockOf, expiredShare, firstStamp, stampsOf, withStamps } from '../savepoint/stamps.ts';
-import { mapStates, type StateTable, tableOf } from '../savepoint/state-tables.ts';
+import { expiredShare, firstStamp, stampsOf, withStamps } from '../savepoint/stamps.ts';
+import { findOperator, mapStates, type StateTable, tableOf } from '../savepoint/state-tables.ts';
 import { isExpired, type Ttl } from '../state/ttl.ts';
+import { cleanUpTime } from './clean-up-time.ts';
 import { joined, RowFilter } from './row-filter.ts';
 import { chunksOf, type ToolOptions } from './task.ts';
 import { type Time, type TtlsOption, timeOf, ttlsOf } from './time-options.ts';
 
 export interface CompactOptions extends ToolOptions {
-  /** When entries are judged. The default is now, or under the event clock the saved watermark. */
+  /** When entries are judged. The default is now, or under the event clock the saved watermark or an overdue timer's time. */
   readonly at?: Time;
   /** Sets or replaces TTLs. Entries that had none are stamped as a restore at that time would. */
   readonly ttl?: TtlsOption;
@@ -26,7 +27,8 @@ export function compacted(savepoint: SavedContents, options: CompactOptions): Sa
     let chunks = chunksOf(table, 'Compacting', options);
     const result = tableOf(operator, { ...state, ttl });
     if (stamp !== undefined) chunks = stamped(chunks, stamp);
-    if (ttl) chunks = unexpired(chunks, result, ttl, at ?? clockOf(operator, ttl, now));
+    const clock = async () => at ?? cleanUpTime(findOperator(savepoint, operator.uid), ttl!, now, options);
+    if (ttl) chunks = unexpired(chunks, result, ttl, clock);
     return { ...result.state, chunks: joined(chunks, result) };
   });
 }
@@ -39,8 +41,9 @@ async function* unexpired(
   chunks: AsyncIterable<Chunk>,
   table: StateTable,
   ttl: Ttl,
-  now: number,
+  clock: () => Promise<number>,
 ): AsyncGenerator<Chunk> {
+  const now = await clock();
   const filter = new RowFilter(table);
   for await (const chunk of chunks) {
     const share = expiredShare(chunk, ttl, now);

@@ -1,5 +1,15 @@
 // Costs that must not grow with the size of the state. Prints one JSON line for each: name, unit, figure.
-import { broadcastState, defineJob, generatorSource, listState, mapState, runJob, sliding, z } from '../dist/index.js';
+import {
+  broadcastState,
+  defineJob,
+  generatorSource,
+  listState,
+  mapState,
+  runJob,
+  sliding,
+  startJob,
+  z,
+} from '../dist/index.js';
 
 const report = (...figure) => console.log(JSON.stringify(figure));
 const numbers = (count) => generatorSource({ count, generate: (i) => i });
@@ -30,6 +40,7 @@ for (const size of [100, 100_000]) {
 }
 
 // Records are due at a fixed rate, and each is timed from when it was due, so a pause counts against all that it delays.
+// They begin once the entries have been loaded and are in a checkpoint. Later checkpoints come at the default interval.
 const [ENTRIES, RATE, SECONDS, UPDATES_PER_SECOND] = [1_200_000, 50_000, 30, 1000];
 const delays = new Float64Array(RATE * SECONDS);
 let startedAt;
@@ -40,7 +51,7 @@ const paced = (loaded, rate) => ({
   open: (_, next = 0) => ({
     async read() {
       if (next >= loaded + rate * SECONDS) return undefined;
-      if (loaded === 0) startedAt ??= performance.now();
+      if (loaded === 0) startedAt ??= await running.checkpoint().then(() => performance.now());
       const due = () =>
         loaded + (startedAt === undefined ? 0 : Math.floor(((performance.now() - startedAt) * rate) / 1000));
       while (next >= due()) await new Promise((resolve) => setTimeout(resolve, 1));
@@ -66,7 +77,8 @@ const lookUps = defineJob('scaling', (job) => {
       },
     });
 });
-await runJob(lookUps);
+const running = startJob(lookUps);
+await running.done;
 delays.sort();
 for (const share of [50, 99]) {
   report(`1.2 million broadcast entries: p${share} delay`, 'ms', delays[Math.floor((delays.length * share) / 100)]);

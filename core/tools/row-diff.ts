@@ -68,7 +68,7 @@ export class RowDiff {
   compare(a: Batch, b: Batch): void {
     const { rows, keys } = this.found;
     const numbered = (width?: number) => {
-      const numbering = new Numbering();
+      const numbering = new Numbering(a.length + b.length);
       const numbersOf = (batch: Batch, table: TableShape) =>
         numbering.of(keysOf(batch, identityOf(table).slice(0, width)));
       return { a: numbersOf(a, this.before), b: numbersOf(b, this.after), count: numbering.count };
@@ -80,7 +80,8 @@ export class RowDiff {
       partnerOf[entries.a[row]!] = row;
       known[owners.a[row]!] = IS_BEFORE;
     }
-    const partners = entries.b.map((entry) => partnerOf[entry]!);
+    const partners = new Int32Array(b.length);
+    for (let row = 0; row < b.length; row++) partners[row] = partnerOf[entries.b[row]!]!;
     const { isChanged, tests } = this.compareFields(a, b, partners);
 
     const isPaired = new Uint8Array(a.length);

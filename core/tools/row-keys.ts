@@ -33,6 +33,11 @@ export function hashCodesOf(batch: Batch, table: TableShape): Int32Array {
 export class Numbering {
   private readonly table = new KeyTable({ isInUse: () => true, grow() {} });
 
+  /** Knowing how many keys will be given at most saves growing. */
+  constructor(most = 0) {
+    this.table.reserve(most);
+  }
+
   get count(): number {
     return this.table.slotCount;
   }

@@ -27,22 +27,28 @@ export class ChunkFiles {
   private readonly token = randomBytes(4).toString('hex');
   private count = 0;
   private waitingBytes = 0;
+  private unencoded = 0;
   private encoding: Promise<unknown> = Promise.resolve();
   private readonly syncing: Promise<unknown>[] = [];
   private readonly entries = new WeakMap<Chunk, Promise<ChunkEntry>>();
   private readonly compressed = new WeakMap<DeadRows, Uint8Array>();
   private isClosed = false;
 
-  /** `onSettled` hears of each write, with its error if it failed. */
+  /** `onChange` hears when a chunk has been encoded and when it has been written, with the error if that failed. */
   constructor(
     private readonly storage: Storage,
     private readonly folder: string,
     public nextCheckpoint: number,
-    private readonly onSettled: (error?: unknown) => void,
+    private readonly onChange: (error?: unknown) => void,
   ) {}
 
   get isBackedUp(): boolean {
     return this.waitingBytes > MOST_WAITING_BYTES;
+  }
+
+  /** Work that can wait should, while this is so: more chunks would only pile up, until the records had to wait too. */
+  get isBusy(): boolean {
+    return this.unencoded > 0 || this.waitingBytes > MOST_WAITING_BYTES / 2;
   }
 
   /** The result can be read at once: from memory until it has been written. */
@@ -51,10 +57,16 @@ export class ChunkFiles {
     const held = { chunk: chunkOf(batch) };
     const chunk = following(held);
     this.waitingBytes += chunk.rawBytes;
+    this.unencoded++;
     const started = this.encoding.then(() => this.write(file, table, held));
-    this.encoding = started.catch(() => {});
+    this.encoding = started
+      .catch(() => {})
+      .then(() => {
+        this.unencoded--;
+        this.onChange();
+      });
     const entry = started.then(({ written }) => written);
-    entry.then(() => this.onSettled(), this.onSettled);
+    entry.then(() => this.onChange(), this.onChange);
     this.entries.set(chunk, entry);
     return chunk;
   }

@@ -1,5 +1,6 @@
 import { MessageChannel, type MessagePort, Worker as Thread } from 'node:worker_threads';
 import { DreyError, messageOf, outputFailure, systemCode } from '../../core/errors.ts';
+import { manifestSchema } from '../../formats/drey/manifest.ts';
 import { bundleJob } from '../bundle-job.ts';
 import { invalidJob } from '../runtime/graph.ts';
 import type { HiredWorker, Host, WorkerEvents } from './host.ts';
@@ -8,7 +9,7 @@ import { connect, type ThreadCalls, type ThreadData, type ThreadEvents } from '.
 /** For a job in a file. Each worker is a thread that loads it, and none of the job's code runs on this one. */
 export function threads(path: string, memoryLimit: number): Host<MessagePort> {
   let bundling: ReturnType<typeof bundleJob> | undefined; // once, so that a restart never picks up changed code
-  const bundle = () => (bundling ??= bundleThroughSignal(path));
+  const bundle = () => (bundling ??= bundleThroughSignal(path).finally(() => setImmediate(manifestSchema))); // while the threads load
   return {
     digest: async () => (await bundle()).digest,
     hire: (index, events) => hire(index, path, memoryLimit, async () => (await bundle()).code, events),

@@ -2,17 +2,18 @@ import { selectRows } from '../../core/columns/select.ts';
 import type { KeyCodec } from '../../core/keys/key-codec.ts';
 import { keyGroupOf } from '../../core/keys/key-groups.ts';
 import type { KeyTable } from '../../core/keys/key-table.ts';
-import type { Keys } from '../../core/keys/words.ts';
+import { type Keys, Words } from '../../core/keys/words.ts';
 import type { Excerpt } from './ledger.ts';
 import { UNSAVED } from './marks.ts';
 import type { SavedStore, SlotOrder } from './saved-store.ts';
 
 /** What may be left for the snapshot itself, during which records wait. */
-export const SNAPSHOT_BYTES = 4 << 20;
+export const SNAPSHOT_BYTES = 1 << 20;
 /** Saving ahead keeps this many keys ahead of each record, so that few are changed again before the snapshot. */
 const KEYS_PER_RECORD = 8;
 const MOST_ROUNDS = 4;
-const SAMPLE = 1024;
+const SAMPLE = 4096;
+const SLOTS_PER_SLICE = 32_768;
 
 /** Brings the ledgers of one key table's stores up to date. */
 export class KeyedSaver {
@@ -33,7 +34,9 @@ export class KeyedSaver {
 
   /** Saves these slots, or all, at once. */
   save(slots: Int32Array = this.unsavedSlots()): void {
-    const order = this.byKeyGroup(slots);
+    const groups = new Uint16Array(slots.length);
+    this.findGroups(slots, groups);
+    const order = this.byKeyGroup(slots, groups);
     for (const each of this.saved) for (const _ of each.save(order));
   }
 
@@ -52,11 +55,17 @@ export class KeyedSaver {
   /** Says whether it came to its end. It cannot once slots have been given to other keys. */
   private *saveRound(): Generator<void, boolean> {
     const { generation } = this.table;
-    const order = this.byKeyGroup(this.unsavedSlots());
-    let lead = 0;
+    const slots = this.unsavedSlots();
+    const groups = new Uint16Array(slots.length);
+    for (let first = 0; first < slots.length; first += SLOTS_PER_SLICE) {
+      this.findGroups(slots.subarray(first, first + SLOTS_PER_SLICE), groups.subarray(first));
+      yield;
+      if (this.table.generation !== generation) return false;
+    }
+    const order = this.byKeyGroup(slots, groups);
     for (const each of this.saved) {
       for (const keys of each.save(order)) {
-        for (lead += keys / this.saved.length; lead > 0; ) {
+        for (let lead = keys / this.saved.length; lead > 0; ) {
           const before = this.records;
           yield;
           if (this.table.generation !== generation) return false;
@@ -69,36 +78,33 @@ export class KeyedSaver {
 
   private unsavedSlots(): Int32Array {
     const { slotCount, starts } = this.table;
-    const any = new Uint32Array((slotCount + 3) >> 2); // four slots at a time
-    for (const { store } of this.saved) {
-      const flags = new Uint32Array(store.marks.flags.buffer);
-      for (let word = 0; word < any.length; word++) if (flags[word] !== 0) any[word]! |= flags[word]!;
+    const marks = this.saved.map(({ store }) => new Int32Array(store.marks.flags.buffer)); // four slots at a time
+    const slots = new Words();
+    for (let word = 0; 4 * word < slotCount; word++) {
+      let flags = 0;
+      for (let store = 0; store < marks.length; store++) flags |= marks[store]![word]!;
+      for (let slot = 4 * word; flags !== 0; slot++, flags >>>= 8)
+        if ((flags & UNSAVED) !== 0 && starts[slot] !== 0) slots.push(slot);
     }
-    const flags = new Uint8Array(any.buffer);
-    const slots = new Int32Array(slotCount);
-    let count = 0;
-    for (let word = 0; word < any.length; word++) {
-      if (any[word] === 0) continue;
-      for (let slot = 4 * word; slot < 4 * word + 4; slot++) {
-        if ((flags[slot]! & UNSAVED) !== 0 && starts[slot] !== 0) slots[count++] = slot;
-      }
-    }
-    return slots.subarray(0, count);
+    return slots.words.subarray(0, slots.end);
   }
 
-  private byKeyGroup(given: Int32Array): SlotOrder {
-    const { arena, starts } = this.table;
-    const groups = new Uint16Array(given.length);
-    const counts = new Int32Array(this.maxParallelism);
-    for (let index = 0; index < given.length; index++) {
-      arena.at = starts[given[index]!]!;
+  private findGroups(slots: Int32Array, groups: Uint16Array): void {
+    const { table } = this;
+    const { arena, starts } = table;
+    for (let index = 0; index < slots.length; index++) {
+      if (index % 256 === 0) table.prefetch(slots.subarray(index), Math.min(256, slots.length - index));
+      arena.at = starts[slots[index]!]!;
       groups[index] = keyGroupOf(this.keys.hashCode(arena), this.maxParallelism);
-      counts[groups[index]!]!++;
     }
-    let used = 0;
-    const next = counts.map((count) => (used += count) - count);
-    const slots = new Int32Array(used);
-    for (let index = 0; index < given.length; index++) slots[next[groups[index]!]!++] = given[index]!;
-    return { slots, ends: next };
+  }
+
+  private byKeyGroup(slots: Int32Array, groups: Uint16Array): SlotOrder {
+    const ends = new Int32Array(this.maxParallelism);
+    for (let index = 0; index < groups.length; index++) ends[groups[index]!]!++;
+    for (let [group, used] = [0, 0]; group < ends.length; group++) ends[group] = (used += ends[group]!) - ends[group]!;
+    const sorted = new Int32Array(slots.length);
+    for (let index = 0; index < slots.length; index++) sorted[ends[groups[index]!]!++] = slots[index]!;
+    return { slots: sorted, ends };
   }
 }

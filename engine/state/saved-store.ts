@@ -16,6 +16,8 @@ export const PLACE = 3;
 
 /** As many slots as have their cache misses overlapped. */
 const STRIDE = 256;
+/** For one chunk, however few of them this store has changed. */
+const MOST_VISITS = 4 * CHUNK_ROWS;
 
 /** Slots in order of key group. Those of group `g` end at `ends[g]`. */
 export interface SlotOrder {
@@ -112,10 +114,11 @@ export class SavedStore {
     const hasTtl = store.info.ttl !== undefined;
     let [index, group] = [first, 0];
     picked.clear();
-    for (; index < slots.length && picked.bytes < CHUNK_BYTES; index++) {
-      if (index % STRIDE === 0) this.prefetch(slots, index);
+    const end = Math.min(slots.length, first + MOST_VISITS);
+    for (let prefetched = first; index < end && picked.bytes < CHUNK_BYTES; index++) {
       const slot = (scope.slot = slots[index]!);
       if ((flags[slot]! & UNSAVED) === 0) continue;
+      if (index >= prefetched) this.prefetch(slots, (prefetched = index + STRIDE) - STRIDE);
       if (hasTtl) store.expire(slot);
       const count = store.count(slot);
       if (picked.length > 0 && picked.length + count > CHUNK_ROWS) break;

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { crc32 } from 'node:zlib';
-import protobuf from 'protobufjs';
+import type protobuf from 'protobufjs';
 import { DreyError } from '../../core/errors.ts';
 import { MAX_PARALLELISM_LIMIT } from '../../core/keys/key-groups.ts';
 import {
@@ -52,15 +53,22 @@ interface OperatorMessage extends Omit<OperatorInfo, 'keyType' | 'states'> {
   readonly states: readonly StateMessage[];
 }
 
-const { root } = protobuf.parse(readFileSync(new URL('manifest.proto', import.meta.url), 'utf8'));
+/** It is slow to load, and a worker that starts fresh never needs it. */
+const library = (): typeof protobuf => createRequire(import.meta.url)('protobufjs');
+let root: protobuf.Root | undefined;
+
+export function manifestSchema(): protobuf.Root {
+  const source = () => readFileSync(new URL('manifest.proto', import.meta.url), 'utf8');
+  return (root ??= library().parse(source()).root);
+}
 
 function encode(name: string, object: object): Uint8Array {
-  const type = root.lookupType(name);
+  const type = manifestSchema().lookupType(name);
   return type.encode(type.fromObject(object)).finish();
 }
 
 function decode<Message>(name: string, bytes: Uint8Array): Message {
-  const type = root.lookupType(name);
+  const type = manifestSchema().lookupType(name);
   return type.toObject(type.decode(bytes), { defaults: true, longs: Number, enums: String }) as Message;
 }
 
@@ -73,7 +81,7 @@ function countEntries(type: protobuf.Type, reader: protobuf.Reader, end = reader
     const tag = reader.uint32();
     const field = type.fieldsById[tag >>> 3]?.resolve();
     if (field?.repeated) count++;
-    if (field?.resolvedType instanceof protobuf.Type && (tag & 7) === LENGTH_DELIMITED) {
+    if (field?.resolvedType && 'fieldsById' in field.resolvedType && (tag & 7) === LENGTH_DELIMITED) {
       count += countEntries(field.resolvedType, reader, reader.uint32() + reader.pos);
     } else {
       reader.skipType(tag & 7);
@@ -83,7 +91,7 @@ function countEntries(type: protobuf.Type, reader: protobuf.Reader, end = reader
 }
 
 const hasRoom = (manifest: Uint8Array) =>
-  countEntries(root.lookupType('Manifest'), protobuf.Reader.create(manifest)) <= MAX_MANIFEST_ENTRIES;
+  countEntries(manifestSchema().lookupType('Manifest'), library().Reader.create(manifest)) <= MAX_MANIFEST_ENTRIES;
 
 const enumName = (kind: string) => kind.toUpperCase().replace('-', '_');
 

@@ -5,6 +5,7 @@ export type { Finding, Problem } from './core/savepoint/restore-plan.ts';
 export type { OpenOptions, RowSchemas, Savepoint, StateRow } from './core/savepoint/savepoint.ts';
 export type { FailedRow } from './core/savepoint/state-plan.ts';
 export type { OperatorSummary, SavepointSummary, StateSummary } from './core/savepoint/summary.ts';
+export type { ColumnOutline, TableOutline } from './core/sql/outline.ts';
 export type {
   QueryOptions,
   QueryResult,
@@ -29,6 +30,7 @@ export type { Time } from './core/tools/time-options.ts';
 export type { VerifyReport } from './core/tools/verify.ts';
 export { bootstrap, check, estimate, type JobOption, migrate } from './engine/tools.ts';
 export { type ExportedFile, type ExportOptions, exportSavepoint } from './formats/export.ts';
+export { type ListedSavepoint, listSavepoints } from './formats/listing.ts';
 export type { SavepointLike } from './formats/open.ts';
 export { openSavepoint } from './formats/open.ts';
 export type { WriteOptions, WriteReport } from './formats/publish.ts';

@@ -24,6 +24,7 @@ function tools() {
     report(`${name}, ${keys / 1e6} million keys`, 's', seconds);
     report('  peak memory', 'MB', peakRssMB);
   }
+  script('browser.mjs', saved);
 }
 
 export const TOOL_PARTS = { tools, estimates: () => script('estimates.mjs') };

@@ -1,4 +1,4 @@
-import type { Change, DiffOptions, StateDiff } from '../core/tools/diff.ts';
+import type { Change, DiffOptions, DiffReport, StateDiff } from '../core/tools/diff.ts';
 import type { RowChange } from '../core/tools/row-diff.ts';
 import { counted, formatBytes, formatCount } from '../core/units.ts';
 import { diff as compare } from '../formats/tools.ts';
@@ -9,12 +9,16 @@ const MARKS = { added: styled('green', '+'), removed: styled('red', '-'), change
 
 export async function diff(before: string, after: string, flags: DiffOptions & ReportFlags): Promise<void> {
   const report = await withProgress((options) => compare(before, after, { ...flags, ...options }));
-  await printReport(report, flags, ({ same, operators, states }) => [
+  await printReport(report, flags, describeDiff);
+  failUnless(report.same);
+}
+
+export function describeDiff({ same, operators, states }: DiffReport) {
+  return [
     same && 'They hold the same state.',
     ...states.map(describeState),
     operators.map(({ uid, changes }) => `${heading(uid)}  ${changes.map(describeChange).join('; ')}`).join('\n'),
-  ]);
-  failUnless(report.same);
+  ];
 }
 
 function describeChange({ what, before, after }: Change): string {

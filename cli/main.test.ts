@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { scratch } from '../core/scratch.fixture.ts';
@@ -40,4 +41,23 @@ test.each([
   [['size', 'monday', '--keys', 'many'], 'whole number'],
 ])('wrong usage ends with code 2: %j', (args, message) => {
   expect(drey(args)).toEqual({ status: 2, stdout: '', stderr: expect.stringContaining(message) });
+});
+
+const commandNames = () => Array.from(drey(['--help']).stdout.matchAll(/^ {2}(?!help)([a-z]+) /gm), ([, name]) => name);
+
+test('the help of every command has an example of it', () => {
+  expect(commandNames().length).toBeGreaterThan(15);
+  for (const name of commandNames())
+    expect(drey([name, '--help']).stdout).toMatch(new RegExp(`Example:\\n.*drey ${name}`));
+});
+
+test.each([
+  ['drey co', 'compact completion'],
+  ['drey sql monday --f', '--format'],
+  ['drey sql monday --format n', 'ndjson'],
+  ['drey run job.ts --backend l', 'level'],
+  ['drey sql mon', ''],
+])('bash completes "%s" to "%s"', (line, expected) => {
+  const script = `${drey(['completion', 'bash']).stdout}\nCOMP_WORDS=(${line}); COMP_CWORD=${line.split(' ').length - 1}; _drey; echo "\${COMPREPLY[@]}"`;
+  expect(execFileSync('bash', ['-c', script], { encoding: 'utf8' }).trim()).toBe(expected);
 });

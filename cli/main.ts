@@ -1,11 +1,11 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
-import { Command, CommanderError } from 'commander';
-import { EXIT } from './commands/options.ts';
+import { Argument, Command, CommanderError } from 'commander';
+import { EXIT, example } from './commands/options.ts';
 import { addReadingCommands } from './commands/reading.ts';
 import { addRunningCommands } from './commands/running.ts';
 import { addWritingCommands } from './commands/writing.ts';
-import { reportError } from './terminal.ts';
+import { print, reportError } from './terminal.ts';
 
 const program = new Command('drey')
   .description('Run stateful stream jobs, and treat their saved state as data.')
@@ -16,7 +16,14 @@ const program = new Command('drey')
 addRunningCommands(program);
 addReadingCommands(program);
 addWritingCommands(program);
-program.commandsGroup('More:').helpCommand(true);
+program
+  .commandsGroup('More:')
+  .helpCommand(true)
+  .command('completion')
+  .description('print a script that completes commands and flags')
+  .addArgument(new Argument('<shell>').choices(['bash', 'zsh', 'fish']))
+  .addHelpText('after', example('source <(drey completion bash)', 'drey completion fish | source'))
+  .action(async (shell: 'bash') => void (await print((await import('./completion.ts')).COMPLETIONS[shell](program))));
 
 try {
   await program.parseAsync();

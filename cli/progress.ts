@@ -1,43 +1,66 @@
+import { stripVTControlCharacters } from 'node:util';
+
 const { stdout, stderr } = process;
 const FIRST_AFTER_MS = stderr.isTTY ? 500 : 5000;
 const INTERVAL_MS = stderr.isTTY ? 200 : 5000;
 const ERASE_LINE = '\r\x1b[K';
 
-/** One line that says how long work is going: rewritten in place on a terminal, and printed now and then elsewhere. */
+/** Says how long work is going: rewritten in place on a terminal, and printed now and then elsewhere. */
 export class ProgressLine {
   private nextAt = performance.now() + FIRST_AFTER_MS;
-  /** The streams that reach the screen, while the line is on it. */
+  /** Of the lines that are on the screen. */
+  private widths: number[] = [];
+  /** The streams that reach the screen, from the first update. */
   private watched: NodeJS.WriteStream[] = [];
+  /** Someone has printed a part of a line, which must not be written over. */
+  private isMidLine = false;
 
-  update(describe: () => string): void {
+  /** `inFull` gives the lines for a terminal, where there is more to show than one. They must fit. The cursor waits below them. */
+  update(describe: () => string, inFull?: (width: number, height: number) => readonly string[]): void {
     const now = performance.now();
+    if (stderr.isTTY && this.watched.length === 0) this.watch();
     if (now < this.nextAt) return;
     this.nextAt = now + INTERVAL_MS;
-    if (stderr.isTTY) this.show(describe().slice(0, (stderr.columns || 80) - 1));
-    else stderr.write(`${describe()}\n`);
+    const [width, height] = [(stderr.columns || 80) - 1, (stderr.rows || 24) - 2];
+    if (!stderr.isTTY) stderr.write(`${describe()}\n`);
+    else if (!this.isMidLine) this.show(inFull ? [...inFull(width, height), ''] : [describe().slice(0, width)]);
   }
 
   clear(): void {
-    if (this.unwatch()) stderr.write(ERASE_LINE);
+    this.unwatch();
+    if (this.widths.length > 0) stderr.write(this.eraser());
   }
 
-  /** Whatever is printed next, by drey or by a job, erases the line first. */
-  private show(text: string): void {
+  private show(lines: readonly string[]): void {
     this.unwatch();
-    stderr.write(ERASE_LINE + text);
+    stderr.write(this.eraser() + lines.join('\n'));
+    this.widths = lines.map((line) => stripVTControlCharacters(line).length);
+    this.watch();
+  }
+
+  /** A line takes more rows than it did if the window has become narrower. */
+  private eraser(): string {
+    const rows = this.widths
+      .splice(0)
+      .reduce((sum, width) => sum + Math.max(1, Math.ceil(width / (stderr.columns || 80))), 0);
+    return rows > 1 ? `\r\x1b[${rows - 1}A\x1b[J` : ERASE_LINE;
+  }
+
+  /** Whatever is printed, by drey or by a job, erases the lines first. */
+  private watch(): void {
     this.watched = [stdout, stderr].filter((stream) => stream.isTTY);
     for (const stream of this.watched) {
-      stream.write = (...args: unknown[]) => {
+      stream.write = (data: string | Uint8Array, ...rest: unknown[]) => {
         this.clear();
-        return Reflect.apply(stream.write, stream, args);
+        if (data.length > 0) this.isMidLine = data.at(-1) !== '\n' && data.at(-1) !== 0x0a;
+        const result = Reflect.apply(stream.write, stream, [data, ...rest]);
+        this.watch();
+        return result;
       };
     }
   }
 
-  /** Says whether the line was shown. */
-  private unwatch(): boolean {
-    const streams = this.watched.splice(0);
-    for (const stream of streams) Reflect.deleteProperty(stream, 'write');
-    return streams.length > 0;
+  private unwatch(): void {
+    for (const stream of this.watched.splice(0)) Reflect.deleteProperty(stream, 'write');
   }
 }

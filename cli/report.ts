@@ -38,16 +38,18 @@ export async function printJson(report: unknown): Promise<void> {
   await print(`${harmlessLines(JSON.stringify(parsed) === exact ? JSON.stringify(parsed, undefined, 2) : exact)}\n`);
 }
 
-/** Prints the report as JSON, or else the parts that are not empty, with a blank line between them. */
 export async function printReport<Report>(
   report: Report,
   { json }: ReportFlags,
-  describe: (report: Report) => readonly (string | false | undefined)[],
+  describe: (report: Report) => Parts,
 ): Promise<void> {
-  if (json) return printJson(report);
-  const parts = describe(report).flatMap((part) => (part ? `${part.trimEnd()}\n` : []));
-  await print(parts.join('\n'));
+  await (json ? printJson(report) : print(joinParts(describe(report))));
 }
+
+type Parts = readonly (string | false | undefined)[];
+
+/** Those that are not empty, with a blank line between them. */
+export const joinParts = (parts: Parts) => parts.flatMap((part) => (part ? `${part.trimEnd()}\n` : [])).join('\n');
 
 /** A column whose title begins with `>` is aligned to the right. One with no text in it is left out. */
 export function table(titles: readonly string[], rows: readonly (readonly string[])[]): string {
@@ -59,7 +61,7 @@ export function table(titles: readonly string[], rows: readonly (readonly string
 }
 
 /** It takes no more than `room`, and with too little of that there is none. */
-export function bar(part: number, whole: number, room: number): string {
+export function bar(part: number, whole: number, room = WIDEST_BAR): string {
   const width = Math.min(room, WIDEST_BAR);
   const eighths = part > 0 && width >= NARROWEST_BAR ? Math.max(1, Math.round((8 * width * part) / whole)) : 0;
   return '█'.repeat(eighths >> 3) + ' ▏▎▍▌▋▊▉'[eighths & 7]!.trim();

@@ -16,8 +16,15 @@ type RunFlags = RunOptions & { param?: Record<string, string>; metrics?: string 
 
 export async function run(path: string, { param: params, metrics, ...options }: RunFlags): Promise<void> {
   const line = new ProgressLine();
+  const view = process.stderr.isTTY ? await import('./live-view.ts') : undefined;
   const listeners: RunOptions = {
-    onProgress: (progress) => line.update(() => describeProgress(progress)),
+    onProgress: (progress) =>
+      line.update(
+        () => [describeProgress(progress), ...progress.status().warnings.map(harmless)].join('\n  '),
+        progress.phase === 'running'
+          ? view && ((...size) => view.liveView(describeProgress(progress), progress.status(), ...size))
+          : undefined,
+      ),
     onMetrics: metrics === undefined ? undefined : metricsFile(metrics),
     onNotice: say,
     onLog: (entry) => say(formatLogLine(entry)),

@@ -6,8 +6,9 @@ import { counted, formatBytes, formatCount } from '../core/units.ts';
 import { estimate } from '../engine/tools.ts';
 import { size as measure } from '../formats/tools.ts';
 import { bar, brief, heading, type JobFlags, percent, printReport, table, withProgress } from './report.ts';
-import { cut, displayWidth, terminalWidth } from './table.ts';
+import { terminalWidth } from './table.ts';
 import { harmless, styled } from './terminal.ts';
+import { cut, displayWidth } from './text-width.ts';
 
 /** States that take less than this share of the whole get a line, but no details. */
 const NOTABLE = 0.02;
@@ -23,10 +24,10 @@ export async function size(path: string | undefined, flags: SizeOptions & JobFla
     const report = await estimate({ ...flags, keys: flags.keys!, params: flags.param });
     return printReport(report, flags, () => [describeProjection(report), report.assumptions]);
   }
-  await printReport(await withProgress((options) => measure(path, { ...flags, ...options })), flags, describe);
+  await printReport(await withProgress((options) => measure(path, { ...flags, ...options })), flags, describeSize);
 }
 
-function describe({ total, operators, states, projection }: SizeReport) {
+export function describeSize({ total, operators, states, projection }: SizeReport) {
   const [titles, rule, ...lines] = table(
     ['state', '>keys', '>rows', '>stored', '>raw', '>heap'],
     states.map((state) => [state.table, ...figures(state)]),

@@ -1,41 +1,46 @@
 import { text } from 'node:stream/consumers';
+import { DreyError } from '../core/errors.ts';
 import type { SqlOptions } from '../core/sql/session.ts';
-import { formatCount } from '../core/units.ts';
 import { openSavepoint } from '../formats/open.ts';
-import { ProgressLine } from './progress.ts';
-import { ROW_FORMATS } from './row-formats.ts';
-import { harmlessLines, interruptible, print } from './terminal.ts';
+import { type FormatName, Interpreter } from './shell/interpreter.ts';
+import { interruptible } from './terminal.ts';
 
-/** A terminal is shown control characters; another program gets the data as it is. A table has none. */
-const forOutput = (text: string, format: string) =>
-  process.stdout.isTTY && format !== 'table' ? harmlessLines(text) : text;
+type SqlFlags = SqlOptions & { format: FormatName; attach?: Record<string, string> };
 
+/** Runs the query; or without one, a shell on a terminal and otherwise the script on standard input. */
 export async function sql(
   path: string,
   query: string | undefined,
-  { attach = {}, ...options }: SqlOptions & { format: keyof typeof ROW_FORMATS; attach?: Record<string, string> },
+  { attach = {}, format, ...options }: SqlFlags,
 ): Promise<void> {
   const others = await Promise.all(
     Object.entries(attach).map(async ([name, other]) => [name, await openSavepoint(other)]),
   );
   const savepoint = await openSavepoint(path, { ...options, attach: Object.fromEntries(others) });
-  const statement = query ?? (await text(process.stdin));
-  const line = new ProgressLine();
-  const onProgress = (read: number, total: number) =>
-    line.update(() => `Reading: ${formatCount(read)} of ${formatCount(total)} rows`);
+  const shell = new Interpreter(savepoint, format);
   try {
-    await interruptible(async (signal) => {
-      const { columns, batches } = await savepoint.stream(statement, { signal, onProgress });
-      const format = ROW_FORMATS[options.format](columns);
-      for await (const batch of batches) {
-        line.clear();
-        if (!(await print(forOutput(format.rows(batch), options.format)))) return;
-      }
-      line.clear();
-      await print(forOutput(format.end(), options.format));
-    });
+    if (query === undefined && process.stdin.isTTY)
+      return await (await import('./shell/prompt.ts')).interact(savepoint, format);
+    const script = query ?? (await text(process.stdin));
+    await interruptible((signal) =>
+      query !== undefined || script.trim() === '' ? shell.run(script, signal) : runScript(shell, script, signal),
+    );
   } finally {
-    line.clear();
     await savepoint.close();
+  }
+}
+
+/** It stops at the first error. */
+async function runScript(shell: Interpreter, script: string, signal: AbortSignal): Promise<void> {
+  let first = 0;
+  try {
+    for (const [index, line] of script.split(/\r?\n/).entries()) {
+      if (shell.pending === '') first = index + 1;
+      if (!shell.hasQuit) await shell.feed(line, signal);
+    }
+    await shell.end(signal);
+  } catch (error) {
+    if (!(error instanceof DreyError) || error.code === 'STOPPED' || first === 1) throw error;
+    throw new DreyError(error.code, `In the statement at line ${first}: ${error.message}`, { hint: error.hint });
   }
 }

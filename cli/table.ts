@@ -1,5 +1,5 @@
-import stringWidth from 'string-width';
 import { harmless, styled } from './terminal.ts';
+import { cut, displayWidth, padded } from './text-width.ts';
 
 export interface TableColumn {
   readonly title: string;
@@ -50,28 +50,12 @@ export class TableLayout {
   private line(cells: readonly string[]): string {
     const texts = cells.map((cell, index) => {
       const width = this.widths[index]!;
-      const text =
-        this.isCut[index] && this.maxWidth < Infinity ? cut(harmless(cell.slice(0, 4 * width)), width) : harmless(cell);
-      const padding = ' '.repeat(Math.max(0, width - displayWidth(text)));
-      return this.columns[index]!.alignRight ? padding + text : index < cells.length - 1 ? text + padding : text;
+      const text = this.isCut[index] && this.maxWidth < Infinity ? cut(cell, width) : harmless(cell);
+      const { alignRight } = this.columns[index]!;
+      return alignRight || index < cells.length - 1 ? padded(text, width, alignRight) : text;
     });
     return texts.join(GAP);
   }
-}
-
-/** Measuring is slow, and most text needs none. */
-export function displayWidth(text: string): number {
-  return /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
-}
-
-export function cut(text: string, width: number): string {
-  if (stringWidth(text) <= width) return text;
-  let kept = '';
-  for (const { segment } of new Intl.Segmenter().segment(text)) {
-    if (stringWidth(kept + segment) >= width) break;
-    kept += segment;
-  }
-  return `${kept}…`;
 }
 
 export function terminalWidth(): number {

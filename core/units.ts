@@ -15,3 +15,14 @@ export function formatBytes(bytes: number): string {
 export function formatSeconds(seconds: number): string {
   return seconds < 0.9995 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`;
 }
+
+const AGE_UNITS = Object.entries({ year: 31_557_600, day: 86_400, hour: 3600, minute: 60, second: 1 });
+
+/** Such as "3 days ago", or for a negative age "in 3 days". */
+export function formatAge(millis: number): string {
+  const seconds = Math.abs(millis) / 1000;
+  const [unit, size] = AGE_UNITS.find(([, size]) => seconds >= 2 * size) ?? [];
+  if (!unit) return 'now';
+  const span = counted(Math.floor(seconds / size!), unit);
+  return millis > 0 ? `${span} ago` : `in ${span}`;
+}

@@ -2,13 +2,14 @@
 import { join } from 'node:path';
 import { tableToIPC } from '@uwdata/flechette';
 import { toArrowTable } from '../core/columns/arrow.ts';
-import type { Batch, ColumnField } from '../core/columns/column.ts';
+import type { Batch } from '../core/columns/column.ts';
 import { concatRows } from '../core/columns/concat.ts';
 import { DreyError, quoteAll, show } from '../core/errors.ts';
 import { pathStep } from '../core/path-step.ts';
 import { total } from '../core/savepoint/model.ts';
 import { type SqlTable, tablesOf } from '../core/sql/catalog.ts';
 import { distinctNames, literal, pathName, quoted } from '../core/sql/names.ts';
+import { columnsOf } from '../core/sql/outline.ts';
 import type { QueryOptions, SqlSession } from '../core/sql/session.ts';
 import { pause, type ToolOptions } from '../core/tools/task.ts';
 import { contentsOf, type SavepointLike } from './open.ts';
@@ -79,7 +80,7 @@ const viewOf = ({ schema = 'main', name }: SqlTable) => pathName([schema, name])
 async function writeParquet(session: SqlSession, table: SqlTable, path: string, query: QueryOptions): Promise<void> {
   const rowBytes = table.source && table.rows > 0 ? total(table.source.state.chunks, 'rawBytes') / table.rows : 1;
   const rows = Math.max(2048, Math.min(122_880, Math.floor(ROW_GROUP_BYTES / rowBytes)));
-  const settings = `FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE ${rows}`;
+  const settings = `FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 1000, ROW_GROUP_SIZE ${rows}`;
   await session.execute(`COPY (FROM ${viewOf(table)}) TO ${literal(path)} (${settings})`, query);
   await storage.truncate(path, await storage.size(path)); // which makes it durable
 }
@@ -113,19 +114,10 @@ async function* textPieces(
   name: 'csv' | 'ndjson',
   query: QueryOptions,
 ): AsyncGenerator<string> {
-  const list = name === 'csv' ? flatColumns(table.fields, []).join(', ') : '*';
+  // A spreadsheet wants each field of a struct in a column of its own.
+  const list = name === 'csv' ? columnsOf(table.fields).map(({ name, sql }) => `${sql} AS ${quoted(name)}`) : '*';
   const { columns, batches } = await session.run(`SELECT ${list} FROM ${viewOf(table)}`, query);
   const format = TEXT_FORMATS[name](columns);
   for await (const batch of batches) yield format.rows(batch);
   yield format.end();
-}
-
-/** A spreadsheet wants each field of a struct in a column of its own. */
-function flatColumns(fields: readonly ColumnField[], parent: readonly string[]): string[] {
-  return distinctNames(fields.map(({ name }) => name)).flatMap((name, index) => {
-    const [{ type }, path] = [fields[index]!, [...parent, name]];
-    return type.kind === 'struct' && type.fields.length > 0
-      ? flatColumns(type.fields, path)
-      : `${pathName(path)} AS ${quoted(path.join('.'))}`;
-  });
 }

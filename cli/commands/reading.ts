@@ -4,6 +4,14 @@ import { addPair, count, drop, example, folder, forAllOrSome, job, jobParam, jso
 export function addReadingCommands(program: Command): void {
   program.commandsGroup('Look into saved state:');
   program
+    .command('browse')
+    .description('look through saved state in the terminal')
+    .argument('[savepoint]', 'without it, or for a folder of several, a list to choose from')
+    .addOption(memoryLimit())
+    .addHelpText('after', example('drey browse monday', 'drey browse .drey/spend'))
+    .action(async (path, options) => (await import('../browse.ts')).browse(path, options));
+
+  program
     .command('inspect')
     .description('list the operators and states in a savepoint')
     .argument('<savepoint>')
@@ -15,7 +23,7 @@ export function addReadingCommands(program: Command): void {
     .command('sql')
     .description('query a savepoint: each operator is a schema, and each state a table')
     .argument('<savepoint>')
-    .argument('[query]', 'without it, the query is read from standard input')
+    .argument('[query]', 'without it, a shell; or the script on standard input')
     .addOption(
       new Option('--format <format>', 'how to print the rows')
         .choices(['table', 'csv', 'json', 'ndjson'])
@@ -31,10 +39,7 @@ export function addReadingCommands(program: Command): void {
         'drey sql tuesday --attach old=monday "FROM totals ANTI JOIN old.totals USING (key)"',
       ),
     )
-    .action(async (path, query, options, command) => {
-      if (query === undefined && process.stdin.isTTY) command.error("error: missing argument 'query'");
-      await (await import('../sql.ts')).sql(path, query, options);
-    });
+    .action(async (path, query, options) => (await import('../sql.ts')).sql(path, query, options));
 
   program
     .command('find')
@@ -93,6 +98,7 @@ export function addReadingCommands(program: Command): void {
     .description('read everything, and name each file that is damaged or missing')
     .argument('<savepoint>')
     .addOption(json())
+    .addHelpText('after', example('drey verify monday'))
     .action(async (path, options) => (await import('../verify.ts')).verify(path, options));
 
   program

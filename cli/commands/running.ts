@@ -89,6 +89,7 @@ export function addRunningCommands(program: Command): void {
     .description('list the jobs that are running or can be resumed')
     .option('--json', 'print JSON')
     .addOption(checkpointDir())
+    .addHelpText('after', example('drey list'))
     .action(async (options) => (await import('../control.ts')).list(options));
 
   program
@@ -97,6 +98,7 @@ export function addRunningCommands(program: Command): void {
     .argument('<name>', "the job's name")
     .argument('<folder>', 'a new folder', folder)
     .addOption(checkpointDir())
+    .addHelpText('after', example('drey savepoint spend monday'))
     .action(async (name, path, options) => (await import('../control.ts')).savepoint(name, path, options));
 
   program
@@ -106,5 +108,6 @@ export function addRunningCommands(program: Command): void {
     .option('--savepoint <folder>', 'also save its state there', folder)
     .option('--drain', 'fire all event-time timers and windows first, and leave nothing to resume')
     .addOption(checkpointDir())
+    .addHelpText('after', example('drey stop spend --savepoint monday'))
     .action(async (name, options) => (await import('../control.ts')).stop(name, options));
 }

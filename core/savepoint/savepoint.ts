@@ -10,6 +10,7 @@ import { evolve } from '../schema/evolve.ts';
 import { mapValues } from '../schema/json.ts';
 import type { Field } from '../schema/types.ts';
 import { tablesOf } from '../sql/catalog.ts';
+import { outlinesOf, type TableOutline } from '../sql/outline.ts';
 import type { QueryOptions, QueryResult, SqlOptions, SqlParameters, SqlSession } from '../sql/session.ts';
 import type { SavedContents, SavedState } from './model.ts';
 import { findTable } from './state-tables.ts';
@@ -56,6 +57,11 @@ export class Savepoint {
   /** Lists the operators and their states. Reads no chunk. */
   inspect(): SavepointSummary {
     return summarize(this.contents);
+  }
+
+  /** The tables and their columns, as a query names them. Reads no chunk. */
+  tables(): TableOutline[] {
+    return outlinesOf(tablesOf(this.contents));
   }
 
   /** Streams a state as Arrow tables of one record batch each. */

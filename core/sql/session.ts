@@ -6,7 +6,7 @@ import native from '@duckdb/node-bindings';
 import { escapeText } from '../columns/text.ts';
 import { DreyError, messageOf, show } from '../errors.ts';
 import type { SqlTable } from './catalog.ts';
-import { folded, quoted } from './names.ts';
+import { asTyped, folded, quoted } from './names.ts';
 import { vectorReader } from './results.ts';
 import { SCAN_FUNCTION, scanFunction } from './scan.ts';
 
@@ -35,6 +35,8 @@ export interface ResultBatch {
 
 export interface QueryResult {
   readonly columns: readonly { readonly name: string; readonly type: string }[];
+  /** False for a statement such as CREATE, whose result only says that it was done. */
+  readonly hasRows: boolean;
   /** Read it to its end, or break out of it: the next query waits for this one. */
   readonly batches: AsyncIterable<ResultBatch>;
 }
@@ -130,7 +132,8 @@ export class SqlSession {
       const columns = result
         .deduplicatedColumnNames()
         .map((name, index) => ({ name, type: types[index]!.alias ?? String(types[index]) }));
-      return { columns, batches: this.fetch(result, finish, options.jsonNull) };
+      const hasRows = result.returnType === duckdb.ResultReturnType.QUERY_RESULT;
+      return { columns, hasRows, batches: this.fetch(result, finish, options.jsonNull) };
     } catch (error) {
       finish();
       throw error;
@@ -194,15 +197,11 @@ export class SqlSession {
   }
 
   private listTables(): string {
-    const names = this.tables.map(({ schema, name }) => (schema ? `${asTyped(schema)}.` : '') + asTyped(name));
+    const names = this.tables.map(({ schema, name }) => asTyped(schema ? [schema, name] : [name]));
     return names.length > 0
       ? `The tables are ${names.join(', ')}.`
       : "Check the query. A file is read as FROM 'name.csv'.";
   }
-}
-
-function asTyped(name: string): string {
-  return /^[a-z_]\w*$/i.test(name) ? name : quoted(name);
 }
 
 /** Not DuckDB's usual "memory", which would make a uid of that name ambiguous. */

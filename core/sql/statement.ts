@@ -19,8 +19,25 @@ const TOKEN = new RegExp(`${COMMENT}|${TEXT}|${NAME}|\\S`, 'giu');
 const isName = (token = '') => /^["\p{L}_]/u.test(token) && !token.endsWith("'");
 const unquoted = (token: string) => (token.startsWith('"') ? token.slice(1, -1).replaceAll('""', '"') : token);
 
+const tokensOf = (sql: string) => [...sql.matchAll(TOKEN)].filter(([token]) => !/^(--|\/\*)/.test(token));
+
+/** The statements that a semicolon has ended, and the one that has only begun, if any. */
+export function splitStatements(script: string): { statements: string[]; rest: string } {
+  const statements: string[] = [];
+  let start: number | undefined;
+  for (const { 0: token, index } of tokensOf(script)) {
+    const isUnclosed = token === "'" || token === '"' || (token === '/' && script[index + 1] === '*');
+    if (token !== ';') start ??= index;
+    if (isUnclosed) break;
+    if (token !== ';' || start === undefined) continue;
+    statements.push(script.slice(start, index));
+    start = undefined;
+  }
+  return { statements, rest: start === undefined ? '' : script.slice(start) };
+}
+
 export function parseStatement(sql: string): Statement {
-  const tokens = [...sql.matchAll(TOKEN)].filter(([token]) => !/^(--|\/\*)/.test(token));
+  const tokens = tokensOf(sql);
   while (tokens.at(-1)?.[0] === ';') tokens.pop();
   const word = (index: number) => tokens[index]?.[0].toLowerCase();
   /** The dotted name that begins at a token, and the index after it. */

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { rowsWhere, selectRows } from '../columns/select.ts';
 import { type Chunk, type SavedContents, total } from '../savepoint/model.ts';
 import type { StateRow } from '../savepoint/savepoint.ts';
@@ -6,6 +7,9 @@ import { rowCodec, tableFields, withExpiry } from '../savepoint/tables.ts';
 import { hasKeys, keySearch } from './key-search.ts';
 import type { Scratch } from './scratch.ts';
 import { chunksOf, type ToolOptions } from './task.ts';
+
+/** The rest of the program gets a turn after so many. */
+const ROWS_AT_ONCE = 8192;
 
 export interface FoundRow extends StateRow {
   readonly table: string;
@@ -31,9 +35,12 @@ export async function* foundRows(
     for await (const chunk of search ? chunksOf(table, 'Searching', options) : []) {
       if (!search!.mayBeIn(chunk)) continue;
       const batch = chunk.read();
-      const found = selectRows(batch, table.columns, rowsWhere(batch.length, search!.testFor(batch)));
-      if (found.length > 0)
+      const rows = rowsWhere(batch.length, search!.testFor(batch));
+      for (let first = 0; first < rows.length; first += ROWS_AT_ONCE) {
+        const found = selectRows(batch, table.columns, rows.subarray(first, first + ROWS_AT_ONCE));
         yield codec.decode(withExpiry(found, table.state)).map((row) => ({ table: table.name, ...row }));
+        await setImmediate();
+      }
     }
   }
 }

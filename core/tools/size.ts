@@ -9,10 +9,10 @@ import {
   type StateInfo,
   type StateKind,
 } from '../savepoint/model.ts';
-import { clockOf } from '../savepoint/stamps.ts';
 import { ownerOf, stateTables, type TableShape, tableOf } from '../savepoint/state-tables.ts';
 import type { Ttl } from '../state/ttl.ts';
 import { type Duration, toMillis } from '../time.ts';
+import { cleanUpTime } from './clean-up-time.ts';
 import { type Footprint, footprints, type Measured, sumOf } from './footprint.ts';
 import { keysOf } from './row-keys.ts';
 import { type Amount, type HeavyKey, StateMeter } from './state-meter.ts';
@@ -22,6 +22,8 @@ import { type Time, type TtlsOption, timeOf, ttlsOf } from './time-options.ts';
 export interface SizeOptions extends ToolOptions {
   /** For the skew over subtasks, and the copies of broadcast state. The default is what was saved. */
   readonly parallelism?: number;
+  /** Measures only this operator (`uid`) or state (`uid.state`). */
+  readonly only?: string;
   /** Adds a projection, in which each keyed operator has so many keys. */
   readonly keys?: number;
   /** A TTL to try: for all states that have stamps, or by `uid.state`. */
@@ -76,7 +78,10 @@ export async function sizeOfContents(savepoint: SavedContents, options: SizeOpti
 
   const all: (Measured & { meter: StateMeter; tried: Ttl | undefined })[] = [];
   for (const operator of savepoint.operators) {
-    const states = operator.states.filter(({ chunks }) => chunks.length > 0);
+    const states = operator.states.filter(
+      ({ name, chunks }) =>
+        chunks.length > 0 && [undefined, operator.uid, `${operator.uid}.${name}`].includes(options.only),
+    );
     const distinct = states.filter(isKeyed).length > 1 ? new DistinctKeys() : undefined;
     const meters: StateMeter[] = [];
     for (const state of states) {
@@ -84,7 +89,7 @@ export async function sizeOfContents(savepoint: SavedContents, options: SizeOpti
       const meter = new StateMeter(
         table,
         triedOn(state),
-        at ?? (state.ttl ? clockOf(operator, state.ttl, Date.now()) : 0),
+        at ?? (state.ttl ? await cleanUpTime(operator, state.ttl, Date.now(), options) : 0),
       );
       for await (const chunk of chunksOf(table, 'Measuring', options)) {
         const batch = chunk.read();

@@ -9,8 +9,8 @@ import type { SenderStatus } from '../exchange/batch.ts';
 import type { Port } from '../exchange/exchange.ts';
 import type { Metric } from '../metrics/metric-group.ts';
 import type { LateOutput, SnapshotRequest } from '../runtime/operator.ts';
+import type { SubtaskReading } from '../runtime/pipeline.ts';
 import type { SourceStatus } from '../runtime/source-status.ts';
-import type { StateSize } from '../state/ledger.ts';
 import type { levelDisk } from '../state/level/disk.ts';
 import type { Effort } from '../state/subtask-state.ts';
 
@@ -48,7 +48,7 @@ export interface Tally {
 
 export interface WorkerStatus extends Tally {
   readonly sources: readonly SourceStatus[];
-  readonly states: readonly (StateSize & { readonly name: string })[];
+  readonly subtasks: readonly SubtaskReading[];
 }
 
 export interface WorkerCheckpoint extends Tally {

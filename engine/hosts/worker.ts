@@ -150,7 +150,7 @@ export class Worker implements WorkerCalls {
 
   private step(): boolean {
     if (this.files.isBackedUp) return false;
-    const slice = this.saving?.slices.next();
+    const slice = this.files.isBusy ? undefined : this.saving?.slices.next();
     if (slice?.done) {
       // Other workers may take longer, and changes go on meanwhile.
       this.saving!.onDone();
@@ -165,7 +165,7 @@ export class Worker implements WorkerCalls {
     pipeline.flush();
     if (Math.abs(now - this.statusAt) >= STATUS_EVERY_MS) {
       this.statusAt = now;
-      events.status({ ...this.tally(), sources: pipeline.sources.status(), states: pipeline.stateSizes() });
+      events.status({ ...this.tally(), sources: pipeline.sources.status(), subtasks: pipeline.readings() });
     }
     if (this.hasToldEnd || !pipeline.isFinished) return;
     this.hasToldEnd = true;

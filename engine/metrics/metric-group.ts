@@ -45,6 +45,10 @@ export class MetricRegistry {
     return entry.instrument as T;
   }
 
+  peek(name: string, labels: Metric['labels']): Metric['value'] | undefined {
+    return this.entries.get(JSON.stringify([name, labels]))?.read();
+  }
+
   read(operator: string, subtask: number): Metric[] {
     return Array.from(
       this.entries.values(),
@@ -110,6 +114,12 @@ export class MetricGroup {
       () => new Meter(this.registry.clock),
       (meter) => meter.read(),
     );
+  }
+
+  /** The value of a counter or a gauge, if there is one of this name. */
+  peek(name: string): number | undefined {
+    const value = this.registry.peek(this.prefix + name, this.labels);
+    return typeof value === 'number' && !Number.isNaN(value) ? value : undefined;
   }
 
   private add<T>(kind: Metric['kind'], name: string, create: () => T, read: (instrument: T) => Metric['value']): T {

@@ -1,23 +1,25 @@
 import { DreyError } from '../../core/errors.ts';
-import type { Clock } from '../../core/time.ts';
-import { formatBytes } from '../../core/units.ts';
+import { type Clock, formatDuration } from '../../core/time.ts';
+import { formatBytes, formatSeconds } from '../../core/units.ts';
 import type { Tally } from '../hosts/host.ts';
 import type { LateOutput } from '../runtime/operator.ts';
 import { describeHold, isTimeHeld, mergeStatuses, slowest } from '../runtime/source-status.ts';
 import type { Crew } from './crew.ts';
+import { OperatorMeter, RATE_OVER_MS } from './operator-meter.ts';
 import type { Settings } from './options.ts';
 import type { CheckpointReport, JobStatus, RunProgress } from './reports.ts';
 
 /** How long a job's time may stand still before the user is told why. */
 const STILL_AFTER_MS = 30_000;
-const RATE_OVER_MS = 5000;
+const LISTED_CHECKPOINTS = 20;
 
 /** Keeps the figures of a run through its attempts, and tells the listeners how it is going. */
 export class Monitor {
   job = '';
   state: JobStatus['state'] = 'starting';
   attempt = -1;
-  lastCheckpoint: CheckpointReport | undefined;
+  private checkpoints: readonly CheckpointReport[] = [];
+  private meter = new OperatorMeter();
   private crew: Crew | undefined;
   /** As of the last checkpoint of each earlier attempt, and of this one. */
   private readonly earlier: Tally[] = [];
@@ -31,11 +33,16 @@ export class Monitor {
   constructor(
     private readonly clock: Clock,
     private readonly settings: Settings,
+    private readonly memoryInUse: (() => number) | undefined,
   ) {}
 
   /** For messages. A job that has not been loaded has no name yet. */
   get subject(): string {
     return this.job ? `Job "${this.job}"` : 'The job';
+  }
+
+  get lastCheckpoint(): CheckpointReport | undefined {
+    return this.checkpoints.at(-1);
   }
 
   /** As of the last checkpoint. */
@@ -51,11 +58,12 @@ export class Monitor {
   follow(crew: Crew): void {
     this.earlier.push(...this.checkpointed);
     [this.crew, this.checkpointed, this.samples, this.restored] = [crew, [], [], 0];
+    this.meter = new OperatorMeter();
     this.attempt++;
   }
 
   noteCheckpoint(report: CheckpointReport, tallies: readonly Tally[]): void {
-    [this.lastCheckpoint, this.checkpointed] = [report, tallies];
+    [this.checkpoints, this.checkpointed] = [[...this.checkpoints, report].slice(-LISTED_CHECKPOINTS), tallies];
   }
 
   noteRestored(rows: number): void {
@@ -65,6 +73,10 @@ export class Monitor {
   noteStatus(): void {
     const [time, count] = [this.clock.now(), this.recordsRead];
     this.samples = [...this.samples.filter((sample) => sample.time > time - RATE_OVER_MS), { time, count }];
+    this.meter.note(
+      time,
+      this.statuses.map(({ subtasks }) => subtasks),
+    );
     this.progress('running', count);
     if (time >= this.checkAt) this.checkHold(time);
   }
@@ -74,13 +86,15 @@ export class Monitor {
   }
 
   readonly status = (): JobStatus => {
-    const { job, state, attempt, recordsRead, lastCheckpoint, samples } = this;
+    const { job, state, attempt, recordsRead, lastCheckpoint, checkpoints, samples } = this;
     const sources = mergeStatuses(this.statuses.flatMap((status) => status.sources));
     const watermark = slowest(sources)?.heldBy?.watermark;
     const [first, last] = [samples[0], samples.at(-1)];
     const isCurrent = first !== last && last!.time > this.clock.now() - RATE_OVER_MS;
     return {
-      ...{ job, state, attempt, recordsRead, sources, lastCheckpoint },
+      ...{ job, state, attempt, recordsRead, sources, lastCheckpoint, checkpoints },
+      operators: this.meter.statuses(),
+      warnings: this.warnings(),
       pid: process.pid,
       workers: this.crew?.size ?? 0,
       backend: this.settings.backend,
@@ -117,10 +131,25 @@ export class Monitor {
     return recordsIn([...this.earlier, ...this.statuses]);
   }
 
+  private warnings(): string[] {
+    const { checkpointInterval, memoryLimit, backend } = this.settings;
+    const last = this.lastCheckpoint;
+    const used = backend === 'heap' ? (this.memoryInUse?.() ?? 0) : 0;
+    const warnings = [
+      last &&
+        1000 * last.seconds > checkpointInterval &&
+        `Checkpoint ${last.number} took ${formatSeconds(last.seconds)}, more than the interval of ${formatDuration(checkpointInterval)}.`,
+      used > memoryLimit / 2 &&
+        `It uses ${formatBytes(used)} of ${formatBytes(memoryLimit)}. Give state a TTL, or use --backend level.`,
+    ];
+    return [...warnings.flatMap((warning) => warning || []), ...this.meter.lateWarnings()];
+  }
+
   private stateBytes(): Map<string, number> {
     const sums = new Map<string, number>();
-    for (const { name, bytes } of this.statuses.flatMap(({ states }) => states))
-      sums.set(name, (sums.get(name) ?? 0) + bytes);
+    for (const { uid, states } of this.statuses.flatMap(({ subtasks }) => subtasks)) {
+      for (const { name, bytes } of states) sums.set(`${uid}.${name}`, (sums.get(`${uid}.${name}`) ?? 0) + bytes);
+    }
     return sums;
   }
 

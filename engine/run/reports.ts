@@ -28,6 +28,19 @@ export interface SavepointReport {
   readonly storedBytes: number;
 }
 
+/** All the subtasks of one operator together, over the last few seconds. */
+export interface OperatorStatus {
+  readonly label: string;
+  readonly uid?: string;
+  /** Absent for a source, and for a sink. */
+  readonly inPerSecond?: number;
+  readonly outPerSecond?: number;
+  /** The share of the time for which what it feeds could take no more, on the subtask where that is most. */
+  readonly backedUp: number;
+  readonly watermark?: number;
+  readonly stateBytes: number;
+}
+
 export interface JobStatus {
   readonly job: string;
   readonly state: 'starting' | 'running' | 'restarting' | 'stopping';
@@ -47,6 +60,11 @@ export interface JobStatus {
   /** An estimate, before compression. */
   readonly stateBytes: number;
   readonly lastCheckpoint?: CheckpointReport;
+  /** The last twenty, oldest first. */
+  readonly checkpoints: readonly CheckpointReport[];
+  readonly operators: readonly OperatorStatus[];
+  /** Sentences about checkpoints slower than their interval, memory that is over half used, and over 1% of late records. */
+  readonly warnings: readonly string[];
 }
 
 export interface RunSummary {

@@ -51,7 +51,7 @@ export class Run implements RunningJob {
   ) {
     const { signal } = settings;
     const stop = () => this.request(() => (this.requests.stop ??= {}));
-    this.monitor = new Monitor(world.clock, settings);
+    this.monitor = new Monitor(world.clock, settings, world.memoryInUse);
     if (signal?.aborted) stop();
     signal?.addEventListener('abort', stop);
     this.done = this.execute(host)

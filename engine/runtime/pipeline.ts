@@ -18,6 +18,16 @@ export interface SubtaskSnapshot extends OperatorInfo<StateSnapshot> {
   readonly status: SenderStatus;
 }
 
+/** How one subtask stands. A count that it does not keep is absent. */
+export interface SubtaskReading extends Pick<Node, 'label' | 'uid'> {
+  readonly recordsIn?: number;
+  readonly recordsOut?: number;
+  readonly lateRecords?: number;
+  readonly watermark?: number;
+  readonly isBlocked: boolean;
+  readonly states: readonly (StateSize & { readonly name: string })[];
+}
+
 interface Barrier {
   readonly request: SnapshotRequest;
   readonly snapshots: Map<Node, Promise<SubtaskSnapshot>>;
@@ -127,11 +137,18 @@ export class Pipeline {
     return this.nodes.flatMap((node) => this.environments.readMetricsOf(node));
   }
 
-  /** Rough sizes, named as tables. */
-  stateSizes(): (StateSize & { name: string })[] {
-    return [...this.operators].flatMap(
-      ([{ uid }, operator]) => operator.stateSizes?.().map((size) => ({ ...size, name: `${uid}.${size.name}` })) ?? [],
-    );
+  /** Quick, unlike the metrics. */
+  readings(): SubtaskReading[] {
+    return this.nodes.map((node) => {
+      const figure = (name: string) => this.environments.builtInMetricsOf(node).peek(name);
+      return {
+        ...{ label: node.label, uid: node.uid, recordsIn: figure('recordsIn'), watermark: figure('watermark') },
+        recordsOut: node.role === 'sink' ? undefined : figure('recordsOut'),
+        lateRecords: figure('lateRecords'),
+        isBlocked: node.role !== 'sink' && this.stages.some((stage) => stage.nodes.includes(node) && stage.isBlocked),
+        states: this.operators.get(node)!.stateSizes?.() ?? [],
+      };
+    });
   }
 
   /** Closes, in reverse order, every operator that was opened, and then throws the first failure if there was one. */

@@ -1,0 +1,41 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { link } from 'node:fs/promises';
+import { extname } from 'node:path';
+import { io } from '../../core/errors.ts';
+import { localStorage } from '../../formats/storage.ts';
+import { TEXT_FORMATS } from '../../formats/text-rows.ts';
+import { DreyError, type QueryOptions, type Savepoint } from '../../toolkit.ts';
+
+/** Writes all the rows of a query to a new file, whole or not at all, and gives how many there were. */
+export async function exportRows(
+  savepoint: Savepoint,
+  sql: string,
+  path: string,
+  options: QueryOptions,
+): Promise<number> {
+  const name = extname(path).slice(1).toLowerCase() as keyof typeof TEXT_FORMATS;
+  if (!Object.hasOwn(TEXT_FORMATS, name))
+    throw new DreyError('INVALID_OPTION', `End the name with .csv, .json or .ndjson, to say how to write ${path}.`);
+  if (existsSync(path)) throw new DreyError('OUTPUT_CONFLICT', `${path} exists. Choose a new name.`);
+  const draft = `${path}.${randomBytes(4).toString('hex')}.partial`;
+  const file = localStorage.create(draft);
+  let rows = 0;
+  try {
+    try {
+      const { columns, batches } = await savepoint.stream(sql, options);
+      const format = TEXT_FORMATS[name](columns);
+      for await (const batch of batches) {
+        file.write(format.rows(batch));
+        rows += batch.length;
+      }
+      file.write(format.end());
+    } finally {
+      await file.close();
+    }
+    await io('create', path, () => link(draft, path)); // unlike a rename, this never replaces
+    return rows;
+  } finally {
+    await localStorage.remove(draft);
+  }
+}

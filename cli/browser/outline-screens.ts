@@ -1,0 +1,100 @@
+// The screens that need no more than manifests: what there is to open, a savepoint, and an operator.
+
+import { literal } from '../../core/sql/names.ts';
+import { describeTtl } from '../../core/state/ttl.ts';
+import { counted, formatAge, formatBytes, formatCount } from '../../core/units.ts';
+import type { ListedSavepoint, OperatorSummary, Savepoint, StateSummary } from '../../toolkit.ts';
+import { bar, percent } from '../report.ts';
+import { listScreen } from './list-screen.ts';
+import { reportBindings } from './report-screens.ts';
+import type { Navigator, Screen } from './screen.ts';
+import { StateScreen } from './state-screen.ts';
+import { timeWithAge } from './values.ts';
+import { Work } from './work.ts';
+
+const sumOf = (states: readonly StateSummary[], measure: 'rows' | 'storedBytes') =>
+  states.reduce((sum, state) => sum + state[measure], 0);
+const share = (bytes: number, whole: number) => [formatBytes(bytes), percent(bytes, whole), bar(bytes, whole, 12)];
+
+export function pickerScreen(
+  navigator: Navigator,
+  folder: string,
+  found: readonly ListedSavepoint[],
+  open: (path: string) => Promise<Savepoint>,
+): Screen {
+  const work = new Work(navigator.changed);
+  const items = found.map(({ path, kind, summary }) => ({
+    cells: summary
+      ? [
+          path,
+          summary.job,
+          kind,
+          formatAge(Date.now() - summary.createdAt.getTime()),
+          formatCount(summary.rows),
+          formatBytes(summary.storedBytes),
+        ]
+      : [path, '', `damaged ${kind}`, '', '', ''],
+    open: () =>
+      work.start('Opening', async () => {
+        const savepoint = await open(path);
+        return () => navigator.open(overviewScreen(navigator, savepoint));
+      }),
+  }));
+  const facts = [`${counted(found.length, 'snapshot')} in ${folder}, the newest first`];
+  return listScreen(navigator, {
+    title: 'drey',
+    work,
+    facts,
+    titles: ['path', 'job', 'kind', 'taken', '>rows', '>stored'],
+    items,
+  });
+}
+
+export function overviewScreen(navigator: Navigator, savepoint: Savepoint): Screen {
+  const { path, job, createdAt, drained, rows, storedBytes, operators } = savepoint.inspect();
+  const items = operators
+    .toSorted((a, b) => sumOf(b.states, 'storedBytes') - sumOf(a.states, 'storedBytes'))
+    .map((operator) => ({
+      cells: [
+        operator.uid,
+        operator.role,
+        formatCount(sumOf(operator.states, 'rows')),
+        ...share(sumOf(operator.states, 'storedBytes'), storedBytes),
+      ],
+      open: () => navigator.open(operatorScreen(navigator, savepoint, operator)),
+    }));
+  return listScreen(navigator, {
+    ...{ title: path, savepoint, sql: 'SELECT * FROM _operators', items },
+    facts: [
+      `Job "${job}", saved ${timeWithAge(createdAt)}`,
+      `${counted(rows, 'row')} in ${formatBytes(storedBytes)}${drained ? ', drained' : ''}`,
+    ],
+    titles: ['operator', 'role', '>rows', '>stored', '>share', ''],
+    bindings: reportBindings(navigator, savepoint, {}),
+  });
+}
+
+function operatorScreen(navigator: Navigator, savepoint: Savepoint, operator: OperatorSummary): Screen {
+  const { uid, role, keyType, parallelism, maxParallelism, watermark, states } = operator;
+  const items = states
+    .toSorted((a, b) => b.storedBytes - a.storedBytes)
+    .map((state) => ({
+      cells: [
+        state.name,
+        state.kind,
+        state.ttl ? describeTtl(state.ttl) : '',
+        formatCount(state.rows),
+        ...share(state.storedBytes, sumOf(states, 'storedBytes')),
+      ],
+      open: () => navigator.open(new StateScreen(navigator, savepoint, operator, state)),
+    }));
+  return listScreen(navigator, {
+    ...{ title: uid, savepoint, sql: `SELECT * FROM _states WHERE uid = ${literal(uid)}`, items },
+    facts: [
+      `${role}${keyType ? `, keyed by ${keyType}` : ''}, parallelism ${parallelism} of ${maxParallelism}`,
+      watermark ? `watermark ${timeWithAge(watermark)}` : 'no watermark',
+    ],
+    titles: ['state', 'kind', 'TTL', '>rows', '>stored', '>share', ''],
+    bindings: reportBindings(navigator, savepoint, { uid }),
+  });
+}

@@ -11,7 +11,8 @@ export async function browse(path = '.', { memoryLimit = MEMORY_LIMIT }: { memor
     });
   }
   // Ink shows only its last frame if it believes itself in CI, and React is slow unless it believes itself in production.
-  Object.assign(process.env, { CI: 'false', CONTINUOUS_INTEGRATION: 'false', NODE_ENV: 'production' });
+  for (const name of ['CI', 'CONTINUOUS_INTEGRATION']) delete process.env[name];
+  process.env.NODE_ENV = 'production';
   const [{ showBrowser }, found] = await Promise.all([import('./browser/app.ts'), listSavepoints(path)]);
   if (found.length === 0 && path === '.') {
     throw new DreyError('NOT_FOUND', 'There is no savepoint or checkpoint here, or up to two folders below.', {

@@ -29,6 +29,7 @@ test.each([
     expect(await terminal.until('\\u001b[31mred', 'lls')).not.toContain('expires_at');
     terminal.resize(200, 50);
     expect((await terminal.until(/expires_at[\s\S]*q quit/)).split('\n')[0]).toBe('drey › shop › customers › totals');
+    expect(terminal.lines[0].getCell(0).isFgPalette()).toBe(true);
     expect(terminal.title).toMatch(/^\/dev\//);
 
     expect(await terminal.until('same', quit)).toMatch(/Saved 1,004,922 rows.*\nsame/);

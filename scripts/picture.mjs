@@ -54,6 +54,7 @@ await terminal.until(/row 1 of[\s\S]*ORD|value\.flights[\s\S]*\d{4}-/, KEYS.ente
 await terminal.until(/↓[\s\S]*LAX/, 'lls');
 await capture();
 await terminal.until(/in \d tables/, KEYS.enter);
+await terminal.until(/0 to 99[\s\S]*flights:/, `${KEYS.enter}j${KEYS.enter}`);
 await capture();
 terminal.close();
 

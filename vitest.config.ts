@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 const source = (name: string) => `${import.meta.dirname}/${name}.ts`;
@@ -12,6 +13,7 @@ export default defineConfig({
   },
   test: {
     testTimeout: 120_000,
+    maxWorkers: Math.min(4, availableParallelism()),
     setupFiles: ['./scripts/own-folder.fixture.ts'],
     ...(process.env.CI && { reporters: ['default', './scripts/tally-reporter.mjs'] }),
     projects: [

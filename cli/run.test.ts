@@ -13,7 +13,7 @@ test('a job suspends into a savepoint and goes on from it, but never replaces on
   expect(output()).toEqual([]);
 
   const again = run('--param', 'count=1200', '--savepoint', 'first');
-  expectFailure(again, 'Cannot write a savepoint to first');
+  expectFailure(again, 'Cannot write to first');
   expect(again.stdout, 'refused before the first record').toBe('');
 
   const second = run('--param', 'count=1201', '--from', 'first');

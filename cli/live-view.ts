@@ -7,6 +7,8 @@ import { styled } from './terminal.ts';
 import { cut, wrapped } from './text-width.ts';
 
 const TITLES = ['operator', 'in/s', 'out/s', 'backed up', 'watermark', 'state'];
+/** Where there is room, columns are this wide from the start, so that they stand still. */
+const [WIDEST, ROOMY] = [['', '9,999,999', '9,999,999', '', '', '999.9 MB'], 79];
 
 /** At most `height` lines that fit in `width`. The first is `summary`. */
 export function liveView(
@@ -27,7 +29,7 @@ export function liveView(
   const rows = operators.filter((operator) => kept.includes(operator)).map(cellsOf);
   const layout = new TableLayout(
     TITLES.map((title, index) => ({ title, alignRight: index > 0 })),
-    [...rows, ['', '99,999,999', '99,999,999', '', '', '999.9 MB']],
+    width < ROOMY ? rows : [...rows, WIDEST],
     width,
   );
   const [titles, ...lines] = layout

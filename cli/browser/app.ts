@@ -1,47 +1,20 @@
 // Puts the browser on a terminal, with Ink.
-import { Box, type Key, render, Text, useInput } from 'ink';
+import { Box, render, Text } from 'ink';
 import { createElement, memo, useSyncExternalStore } from 'react';
-import { onOneLine } from '../shell/history.ts';
 import { Browser } from './browser.ts';
+import { KeyReader } from './keys.ts';
 import type { Screen } from './screen.ts';
 
-const [OWN_SCREEN, USUAL_SCREEN, BLANK_SCREEN] = ['\x1b[?1049h', '\x1b[?1049l\x1b[?25h', '\x1b[2J\x1b[H'];
+/** On its own screen, the terminal also marks what is pasted. */
+const [OWN_SCREEN, USUAL_SCREEN] = ['\x1b[?1049h\x1b[?2004h', '\x1b[?2004l\x1b[?1049l\x1b[?25h'];
+const BLANK_SCREEN = '\x1b[2J\x1b[H';
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-
-/** Ink calls the key that most terminals send for Backspace "delete". */
-const KEY_NAMES: Partial<Record<keyof Key, string>> = {
-  ...{
-    upArrow: 'up',
-    downArrow: 'down',
-    leftArrow: 'left',
-    rightArrow: 'right',
-    pageUp: 'pageup',
-    pageDown: 'pagedown',
-  },
-  ...{
-    home: 'home',
-    end: 'end',
-    return: 'enter',
-    escape: 'escape',
-    tab: 'tab',
-    backspace: 'backspace',
-    delete: 'backspace',
-  },
-};
-const LETTER_NAMES: Record<string, string> = {
-  '\r': 'enter',
-  '\n': 'enter',
-  '\t': 'tab',
-  ' ': 'space',
-  '\x7f': 'backspace',
-  '\b': 'backspace',
-};
 
 const Line = memo(({ text }: { text: string }) => createElement(Text, { wrap: 'truncate' }, text || ' '));
 
 /** Resolves when the user quits. However it ends, the terminal is left as it was found. */
 export async function showBrowser(firstScreen: (browser: Browser) => Screen): Promise<void> {
-  const { stdout } = process;
+  const { stdin, stdout } = process;
   let [lines, notify, quit, fail] = [[] as readonly string[], () => {}, () => {}, (_: unknown) => {}];
   const ended = new Promise<void>((resolve, reject) => ([quit, fail] = [resolve, reject]));
   // The last row stays empty, for the line break that Ink ends with.
@@ -58,20 +31,11 @@ export async function showBrowser(firstScreen: (browser: Browser) => Screen): Pr
   browser.open(firstScreen(browser));
   layOut();
 
-  const onInput = (input: string, key: Key) => {
-    const special = (Object.keys(KEY_NAMES) as (keyof Key)[]).find((name) => key[name]);
-    if (special || key.ctrl) browser.press(special ? KEY_NAMES[special]! : `ctrl+${input}`);
-    else if (key.meta && !browser.isTyping)
-      for (const name of ['escape', input]) browser.press(name); // typed in quick succession
-    else if (browser.isTyping && /[\r\n]./s.test(input))
-      browser.press('', onOneLine(input.replace(/\r\n?/g, '\n'))); // pasted
-    else {
-      for (const letter of input) {
-        const name =
-          LETTER_NAMES[letter] ?? (letter < ' ' ? `ctrl+${String.fromCharCode(96 + letter.charCodeAt(0))}` : letter);
-        browser.press(name, letter < ' ' ? '' : letter);
-        if (!browser.isTyping && input.length > 1) layOut(); // the next key acts on what this one did
-      }
+  const keys = new KeyReader();
+  const onInput = (input: string) => {
+    for (const [index, press] of [...keys.read(input)].entries()) {
+      if (index > 0 && !browser.isTyping) layOut(); // a key acts on what the last one did
+      browser.press(...press);
     }
     redraw();
   };
@@ -80,7 +44,6 @@ export async function showBrowser(firstScreen: (browser: Browser) => Screen): Pr
     return () => {};
   };
   const App = () => {
-    useInput(onInput);
     const shown = useSyncExternalStore(subscribe, () => lines);
     return createElement(
       Box,
@@ -108,15 +71,18 @@ export async function showBrowser(firstScreen: (browser: Browser) => Screen): Pr
     redraw();
   };
   stdout.on('resize', onResize);
+  stdin.setRawMode(true).setEncoding('utf8').on('data', onInput);
   for (const signal of SIGNALS) process.on(signal, quit);
   try {
     await Promise.race([ended, ink.waitUntilExit()]);
   } finally {
     notify = () => {};
     stdout.off('resize', onResize);
+    stdin.off('data', onInput).pause();
     ink.unmount();
     process.off('exit', restore);
     restore();
+    stdin.setRawMode(false);
     await browser.close();
     for (const signal of SIGNALS) process.off(signal, quit);
   }

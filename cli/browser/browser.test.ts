@@ -4,12 +4,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
-import { runJob } from 'drey';
+import { arraySource, defineJob, mapState, runJob, z } from 'drey';
 import { edit, listSavepoints, openSavepoint } from 'drey/toolkit';
 import stringWidth from 'string-width';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { drey } from '../drey.fixture.ts';
 import { Browser } from './browser.ts';
+import { KeyReader } from './keys.ts';
 import { overviewScreen, pickerScreen } from './outline-screens.ts';
 import shop, { START } from './shop.fixture.ts';
 
@@ -113,8 +114,36 @@ test('a key shows its states, windows and timers as a tree that folds', async ()
     /event time +2026-04-16 01:00:00 UTC, .* ago[\s\S]*2026-04-15 00:00:00 to 2026-04-16 00:00:00 +1/,
   );
   expect(await press(...'jjjj', 'enter')).toMatch(/▾ home *\n +city +"北京"/);
-  expect(await press('S', 'enter')).toContain('of 5 rows');
+  expect(await press('S', 'enter')).toContain('row 1 of 5,');
   expect(await press(':', '=nobody', 'enter')).toContain('No row has this key');
+});
+
+test("a row opens its composite key, and a key's query gives the rows that are shown", async () => {
+  const job = defineJob('pairs', (job) => {
+    job
+      .source('in', arraySource([1, 2]))
+      .keyBy((n) => [n, { id: 0 }], z.tuple([z.int32(), z.object({ id: z.int32(), note: z.string().optional() })]))
+      .process('a', {
+        state: { marks: mapState(z.int32(), z.string()) },
+        processElement(_, { state }) {
+          for (const mark of [1, 2, 3]) state.marks.put(mark, '');
+        },
+      });
+  });
+  await runJob(job, { savepoint: at('pairs'), checkpointDir: at('.drey') });
+  const press = await browsing(at('pairs'));
+  expect(await press('/', '=process', 'enter', ...toState('marks'))).toMatch(/›.* 1 +"" /);
+  expect(await press('enter')).toContain('3 rows in 1 table');
+  expect(await press(':', '=1', 'enter')).toContain('4 rows in 1 table');
+  expect(await press('S', 'enter')).toContain('row 1 of 4,');
+});
+
+test('keys that come at once or in pieces are told apart, and a paste is only text', () => {
+  const reader = new KeyReader();
+  const read = (input) => Array.from(reader.read(input), ([key, text]) => key || `=${text}`);
+  expect(read('\x1b\x1bq\x1b[3~\x7f\x1bOA\x03\x1b[')).toEqual('escape escape q delete backspace up ctrl+c'.split(' '));
+  expect(read('1;5C\x1b[200~a,\tb -- why\r')).toEqual(['right']);
+  expect(read('  c\r\x1b[201~🦊')).toEqual(['=a, b  c', '🦊']);
 });
 
 test('a value of 10 MB and a list of a million open in ranges', async () => {
@@ -127,7 +156,7 @@ test('a value of 10 MB and a list of a million open in ranges', async () => {
 test('the SQL pane completes, runs, recalls and cancels', async () => {
   const press = await browsing();
   expect(await press('S', 'ctrl+u', '=SELECT sum(value) FROM cli', 'tab', 'enter')).toMatch(
-    /FROM clicks[\s\S]*499999500000[\s\S]*1 row, in/,
+    /FROM clicks[\s\S]*499999500000[\s\S]*row 1 of 1, in/,
   );
   expect(await press('i', 'ctrl+u', '=FROM totals SELECT value.h', 'tab')).toContain(
     'value.home.city  value.home.tags',
@@ -145,6 +174,7 @@ test('a view exports all its rows, and never over a file', async () => {
   expect(await press('x', `=${at('carts.csv')}`, 'enter')).toContain('Wrote 2,000 rows');
   expect(readFileSync(at('carts.csv'), 'utf8').split('\n')).toHaveLength(2002);
   expect(await press('x', `=${at('carts.csv')}`, 'enter')).toContain('exists');
+  expect(await press('x', '=nowhere/carts.csv', 'enter')).toContain('Cannot create nowhere/carts.csv:');
 });
 
 test('charts and previews give the figures and the command, and write nothing', async () => {
@@ -166,10 +196,13 @@ test('damage is named in place, and the rest can still be browsed', async () => 
   writeFileSync(at('many/hurt/000001.arrow'), 'x');
   writeFileSync(at('many/dead/manifest.pb'), 'x');
   const found = await listSavepoints(at('many'));
-  const press = await browsing(undefined, [120, 30], (browser) => pickerScreen(browser, 'many', found, open));
+  const press = await browsing(undefined, [120, 30], (browser) => pickerScreen(browser, at('many'), found, open));
   expect(await press('j', 'enter')).toMatch(/│ .*manifest\.pb[\s\S]*damaged savepoint/);
   expect(await press('k', 'enter', ...toState('totals'))).toMatch(/│ Chunk .*000001\.arrow/);
   expect(await press('escape', 'escape', 'escape', ...toState('carts'))).toContain('row 1 of 2,500');
+  rmSync(at('many/hurt'), { recursive: true });
+  expect(await press('r')).toContain('This snapshot is gone.');
+  expect(await press('escape', 'escape', 'escape', 'escape', 'r')).toContain('1 snapshot in');
 });
 
 test('the help lists the keys of the screen below it', async () => {

@@ -1,4 +1,5 @@
 // The stack of screens, and the frame around the top one: breadcrumb, status line and hints.
+import { existsSync } from 'node:fs';
 import { messageOf } from '../../core/errors.ts';
 import { counted } from '../../core/units.ts';
 import { styled } from '../terminal.ts';
@@ -13,6 +14,7 @@ import { SqlScreen } from './sql-screen.ts';
 import { Work } from './work.ts';
 
 const NEWS_MS = 5000;
+const GONE = 'This snapshot is gone. A running job keeps only its last checkpoints.';
 const SMALLEST = { width: 30, height: 9 };
 
 export class Browser implements Navigator {
@@ -183,6 +185,8 @@ export class Browser implements Navigator {
     }
     if (busy) return styled('yellow', cut(busy.status!, width));
     if (news && news.until > Date.now()) return styled('bold', cut(news.text, width));
+    if (top.work?.error && top.savepoint && !existsSync(top.savepoint.contents.path))
+      return styled('bold', cut(GONE, width));
     return styled('dim', padded(cut(top.position ?? '', width), width, true));
   }
 }

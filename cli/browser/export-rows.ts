@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { link } from 'node:fs/promises';
-import { extname } from 'node:path';
+import { constants, existsSync } from 'node:fs';
+import { access, link } from 'node:fs/promises';
+import { dirname, extname } from 'node:path';
 import { io } from '../../core/errors.ts';
 import { localStorage } from '../../formats/storage.ts';
 import { TEXT_FORMATS } from '../../formats/text-rows.ts';
@@ -18,6 +18,7 @@ export async function exportRows(
   if (!Object.hasOwn(TEXT_FORMATS, name))
     throw new DreyError('INVALID_OPTION', `End the name with .csv, .json or .ndjson, to say how to write ${path}.`);
   if (existsSync(path)) throw new DreyError('OUTPUT_CONFLICT', `${path} exists. Choose a new name.`);
+  await io('create', path, () => access(dirname(path), constants.W_OK)); // so that the error does not name the draft
   const draft = `${path}.${randomBytes(4).toString('hex')}.partial`;
   const file = localStorage.create(draft);
   let rows = 0;

@@ -1,16 +1,20 @@
 import { literal } from '../../core/sql/names.ts';
 import { counted, formatCount } from '../../core/units.ts';
-import { jsonText } from '../../formats/json-text.ts';
 import { type FoundRow, find, type Savepoint } from '../../toolkit.ts';
+import { wrapped } from '../text-width.ts';
 import { hasExpired } from './expiry.ts';
 import { roughSize } from './query-rows.ts';
 import type { Navigator, Screen } from './screen.ts';
 import { ranged, Tree, type TreeNode, valueNode } from './tree.ts';
-import { preview, readableTime, timeWithAge } from './values.ts';
+import { membersOf, preview, readableTime, timeWithAge } from './values.ts';
 import { Work } from './work.ts';
 
 /** Of each table. The rest are counted. */
 const [MOST_ROWS, MOST_BYTES] = [10_000, 32 << 20];
+const NOT_FOUND = [
+  'No row has this key or map key.',
+  'For a composite key, give one of its fields, or JSON such as {"shop": "a", "till": 1}.',
+];
 
 interface Found {
   readonly rows: FoundRow[];
@@ -47,6 +51,7 @@ export function keyScreen(navigator: Navigator, savepoint: Savepoint, key: unkno
       }
       return () => {
         show();
+        if (tree.roots.length === 1) tree.roots[0]!.isOpen = true;
         isComplete = true;
       };
     });
@@ -55,7 +60,7 @@ export function keyScreen(navigator: Navigator, savepoint: Savepoint, key: unkno
     savepoint,
     work,
     get sql() {
-      return keyQuery(savepoint, found);
+      return keyQuery(savepoint, found, key);
     },
     get position() {
       return `${counted(
@@ -69,7 +74,7 @@ export function keyScreen(navigator: Navigator, savepoint: Savepoint, key: unkno
       if (!isComplete && !work.isRunning && work.error === undefined) search();
       const errors = work.errorLines(width);
       return isComplete && found.size === 0
-        ? ['No row has this key or map key.']
+        ? NOT_FOUND.flatMap((line) => wrapped(line, width))
         : [...errors, ...tree.render(width, height - errors.length)];
     },
   };
@@ -123,19 +128,27 @@ function labelOf(row: FoundRow, wanted: unknown): string {
 }
 
 /** The rows that were found, with each table's own columns as JSON, since the tables differ. */
-function keyQuery(savepoint: Savepoint, found: ReadonlyMap<string, Found>): string | undefined {
+function keyQuery(savepoint: Savepoint, found: ReadonlyMap<string, Found>, wanted: unknown): string | undefined {
   const selects = savepoint.tables().flatMap(({ name, sql }) => {
     const rows = found.get(name)?.rows;
     if (!rows) return [];
-    const keys = new Set(rows.map(({ key }) => jsonText(key)));
-    const byMapKey =
-      !('key' in rows[0]!) ||
-      (keys.size > 1 && new Set(rows.map((row) => jsonText(row.map_key))).size === 1 && 'map_key' in rows[0]!);
-    const column = byMapKey ? 'map_key' : 'key';
-    const texts = new Set(rows.map((row) => literalOf(row[column])));
-    return `SELECT ${literal(name)} AS state, to_json(t) AS entry FROM ${sql} t WHERE ${column} IN (${[...texts].join(', ')})`;
+    const literals = { key: new Set<string>(), map_key: new Set<string>() };
+    for (const row of rows) {
+      const column = !('key' in row) || ('map_key' in row && holds(row.map_key, wanted)) ? 'map_key' : 'key';
+      literals[column].add(literalOf(row[column]));
+    }
+    const tests = Object.entries(literals).flatMap(([column, texts]) =>
+      texts.size > 0 ? `${column} IN (${[...texts].join(', ')})` : [],
+    );
+    return `SELECT ${literal(name)} AS state, to_json(t) AS entry FROM ${sql} t WHERE ${tests.join(' OR ')}`;
   });
   return selects.join(' UNION ALL ') || undefined;
+}
+
+/** Whether a key, or one of its fields, reads as what was asked for. */
+function holds(key: unknown, wanted: unknown): boolean {
+  const parts = [...(membersOf(key)?.entries() ?? [])];
+  return preview(key, 1000) === preview(wanted, 1000) || parts.some(([, part]) => holds(part, wanted));
 }
 
 function literalOf(value: unknown): string {

@@ -36,6 +36,7 @@ export class LineEditor {
       { keys: ['home', 'ctrl+a'], does: 'to the start', run: () => ([this.before, this.after] = ['', this.text]) },
       { keys: ['end', 'ctrl+e'], does: 'to the end', run: () => ([this.before, this.after] = [this.text, '']) },
       { keys: ['backspace'], does: 'erase a letter', run: () => cutBefore(/.$/su) },
+      { keys: ['delete'], does: 'erase the next letter', run: () => (this.after = this.after.replace(/^./su, '')) },
       { keys: ['ctrl+w'], does: 'erase a word', run: () => cutBefore(/\S*\s*$/) },
       { keys: ['ctrl+u'], does: 'erase up to here', hint: 'clear', run: () => (this.before = '') },
     ];

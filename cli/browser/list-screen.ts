@@ -11,16 +11,16 @@ export interface Item {
 
 export interface ListSetup extends Pick<Screen, 'title' | 'savepoint' | 'sql' | 'work'> {
   /** Lines above the list. */
-  readonly facts: readonly string[];
+  facts(): readonly string[];
   /** One that begins with `>` is aligned to the right. */
   readonly titles: readonly string[];
-  readonly items: readonly Item[];
+  items(): readonly Item[];
   readonly bindings?: readonly Binding[];
 }
 
 /** A list to choose from. */
 export function listScreen(navigator: Navigator, { facts, titles, items, bindings = [], ...rest }: ListSetup): Screen {
-  let [filter, shown] = ['', items];
+  let [filter, shown] = ['', items()];
   const cursor = new Cursor(() => shown.length);
   const columns: GridColumn[] = titles.map((title) => ({
     title: title.replace(/^>/, ''),
@@ -33,12 +33,12 @@ export function listScreen(navigator: Navigator, { facts, titles, items, binding
   );
   const setFilter = (text: string) => {
     filter = text;
-    shown = items.filter(({ cells }) => cells.some((cell) => cell.toLowerCase().includes(text.toLowerCase())));
+    shown = items().filter(({ cells }) => cells.some((cell) => cell.toLowerCase().includes(text.toLowerCase())));
   };
   return {
     ...rest,
     get position() {
-      return filter === '' ? undefined : `${shown.length} of ${items.length} match "${filter}"`;
+      return filter === '' ? undefined : `${shown.length} of ${items().length} match "${filter}"`;
     },
     bindings: () => [
       { keys: ['enter', 'right', 'l'], does: 'open', hint: 'open', run: () => shown[cursor.at]?.open() },
@@ -50,8 +50,9 @@ export function listScreen(navigator: Navigator, { facts, titles, items, binding
       ...bindings,
     ],
     render(width, height) {
+      setFilter(filter); // the items may have changed
       const head = [
-        ...facts.map((fact) => styled('dim', cut(fact, width))),
+        ...facts().map((fact) => styled('dim', cut(fact, width))),
         '',
         ...(rest.work?.errorLines(width) ?? []),
       ];

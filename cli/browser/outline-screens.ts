@@ -3,7 +3,13 @@
 import { literal } from '../../core/sql/names.ts';
 import { describeTtl } from '../../core/state/ttl.ts';
 import { counted, formatAge, formatBytes, formatCount } from '../../core/units.ts';
-import type { ListedSavepoint, OperatorSummary, Savepoint, StateSummary } from '../../toolkit.ts';
+import {
+  type ListedSavepoint,
+  listSavepoints,
+  type OperatorSummary,
+  type Savepoint,
+  type StateSummary,
+} from '../../toolkit.ts';
 import { bar, percent } from '../report.ts';
 import { listScreen } from './list-screen.ts';
 import { reportBindings } from './report-screens.ts';
@@ -23,7 +29,13 @@ export function pickerScreen(
   open: (path: string) => Promise<Savepoint>,
 ): Screen {
   const work = new Work(navigator.changed);
-  const items = found.map(({ path, kind, summary }) => ({
+  // A running job replaces its checkpoints.
+  const refresh = () =>
+    work.start('Listing', async () => {
+      const now = await listSavepoints(folder);
+      return () => (found = now);
+    });
+  const itemOf = ({ path, kind, summary }: ListedSavepoint) => ({
     cells: summary
       ? [
           path,
@@ -39,14 +51,16 @@ export function pickerScreen(
         const savepoint = await open(path);
         return () => navigator.open(overviewScreen(navigator, savepoint));
       }),
-  }));
-  const facts = [`${counted(found.length, 'snapshot')} in ${folder}, the newest first`];
+  });
   return listScreen(navigator, {
     title: 'drey',
     work,
-    facts,
+    facts: () => [
+      `${counted(found.length, 'snapshot')} in ${folder === '.' ? 'this folder' : folder}, the newest first`,
+    ],
     titles: ['path', 'job', 'kind', 'taken', '>rows', '>stored'],
-    items,
+    items: () => found.map(itemOf),
+    bindings: [{ keys: ['r'], does: 'list them again', hint: 'refresh', run: refresh }],
   });
 }
 
@@ -64,8 +78,8 @@ export function overviewScreen(navigator: Navigator, savepoint: Savepoint): Scre
       open: () => navigator.open(operatorScreen(navigator, savepoint, operator)),
     }));
   return listScreen(navigator, {
-    ...{ title: path, savepoint, sql: 'SELECT * FROM _operators', items },
-    facts: [
+    ...{ title: path, savepoint, sql: 'SELECT * FROM _operators', items: () => items },
+    facts: () => [
       `Job "${job}", saved ${timeWithAge(createdAt)}`,
       `${counted(rows, 'row')} in ${formatBytes(storedBytes)}${drained ? ', drained' : ''}`,
     ],
@@ -89,8 +103,8 @@ function operatorScreen(navigator: Navigator, savepoint: Savepoint, operator: Op
       open: () => navigator.open(new StateScreen(navigator, savepoint, operator, state)),
     }));
   return listScreen(navigator, {
-    ...{ title: uid, savepoint, sql: `SELECT * FROM _states WHERE uid = ${literal(uid)}`, items },
-    facts: [
+    ...{ title: uid, savepoint, sql: `SELECT * FROM _states WHERE uid = ${literal(uid)}`, items: () => items },
+    facts: () => [
       `${role}${keyType ? `, keyed by ${keyType}` : ''}, parallelism ${parallelism} of ${maxParallelism}`,
       watermark ? `watermark ${timeWithAge(watermark)}` : 'no watermark',
     ],

@@ -41,7 +41,11 @@ export function roughSize(value: unknown): number {
   return 16 + (seen && (sum * members!.count) / seen);
 }
 
-export const cellOf = (value: unknown) => (value === null ? 'NULL' : preview(value, WIDEST_CELL));
+/** Text has quotes where it would not be seen, or would pass for NULL. */
+export function cellOf(value: unknown): string {
+  const text = value === null ? 'NULL' : preview(value, WIDEST_CELL);
+  return typeof value === 'string' && /^(\s*|NULL)$/.test(text) ? JSON.stringify(text) : text;
+}
 
 export function describePosition(at: number, total: number | undefined): string {
   return total === 0

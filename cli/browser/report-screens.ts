@@ -1,4 +1,5 @@
 // Charts and previews: the reports of the tools, as text that scrolls. The browser changes nothing, and shows the command that would.
+import { literal } from '../../core/sql/names.ts';
 import { counted } from '../../core/units.ts';
 import { compact, diff, type Savepoint, type SizeReport, type StateSummary, size } from '../../toolkit.ts';
 import { describeDiff } from '../diff.ts';
@@ -56,11 +57,13 @@ export function reportBindings(navigator: Navigator, savepoint: Savepoint, focus
     );
   };
   const table = focus.state && `${focus.state.uid}.${focus.state.name}`;
+  const named = focus.state ? ` AND name = ${literal(focus.state.name)}` : '';
+  const where = focus.uid === undefined ? '' : ` WHERE uid = ${literal(focus.uid)}${named}`;
 
   const charts = () =>
     show(
       'charts',
-      'SELECT uid, name, rows, stored_bytes, raw_bytes FROM _states ORDER BY raw_bytes DESC',
+      `SELECT uid, name, rows, stored_bytes, raw_bytes FROM _states${where} ORDER BY raw_bytes DESC`,
       async ({ tool }) => {
         const report = await size(savepoint, { ...tool, only: table ?? focus.uid });
         return (width) => linesIn([...describeSize(report), ...skewCharts(report, width)]);
@@ -107,9 +110,10 @@ export function reportBindings(navigator: Navigator, savepoint: Savepoint, focus
 
 const linesIn = (parts: Parameters<typeof joinParts>[0]) => joinParts(parts).trimEnd().split('\n');
 
+/** Without style, so that a long one is wrapped and not cut. */
 function commandLine(...words: string[]): string {
   const typed = words.map((word) => (/^[\w./=:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
-  return styled('bold', harmless(`$ drey ${typed.join(' ')}`));
+  return harmless(`$ drey ${typed.join(' ')}`);
 }
 
 /** A column for each key group, or for the largest among some neighbours where there is no room for all. */

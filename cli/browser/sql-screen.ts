@@ -1,4 +1,4 @@
-import { counted, formatCount, formatSeconds } from '../../core/units.ts';
+import { counted, formatSeconds } from '../../core/units.ts';
 import type { Savepoint } from '../../toolkit.ts';
 import { commonStart, complete } from '../shell/completion.ts';
 import { History, onOneLine } from '../shell/history.ts';
@@ -8,7 +8,7 @@ import { Cursor } from './cursor.ts';
 import { Grid } from './grid.ts';
 import { rowScreen } from './key-screen.ts';
 import { LineEditor } from './line-editor.ts';
-import { cellOf, type HeldRows, holdRows } from './query-rows.ts';
+import { cellOf, describePosition, type HeldRows, holdRows } from './query-rows.ts';
 import type { Binding, Navigator, Screen } from './screen.ts';
 import { Work } from './work.ts';
 
@@ -40,10 +40,9 @@ export class SqlScreen implements Screen {
   get position(): string | undefined {
     const { result } = this;
     if (!result) return undefined;
-    const count = result.isAll
-      ? counted(result.rows.length, 'row')
-      : `the first ${counted(result.rows.length, 'row')} (x exports all)`;
-    return `${this.isTyping ? '' : `row ${formatCount(result.grid.cursor.at + 1)} of `}${count}, in ${formatSeconds(this.work.seconds)}`;
+    const { rows, isAll, grid } = result;
+    const place = this.isTyping ? counted(rows.length, 'row') : describePosition(grid.cursor.at, rows.length);
+    return `${place}${isAll ? '' : ' held (x exports all)'}, in ${formatSeconds(this.work.seconds)}`;
   }
 
   type(text: string): void {

@@ -1,4 +1,5 @@
 import { escapeText } from '../../core/columns/text.ts';
+import { fromSql } from '../../core/sql/from-sql.ts';
 import { literal, quoted } from '../../core/sql/names.ts';
 import { describeTtl } from '../../core/state/ttl.ts';
 import type { ColumnOutline, OperatorSummary, Savepoint, StateSummary, TableOutline } from '../../toolkit.ts';
@@ -57,9 +58,8 @@ export class StateScreen implements Screen {
 
   get position(): string {
     const { text, condition } = this.view;
-    return [describePosition(this.cursor.at, this.total), text && `with "${text}"`, condition && `where ${condition}`]
-      .filter(Boolean)
-      .join(' ');
+    const place = (this.page || this.total !== undefined) && describePosition(this.cursor.at, this.total);
+    return [place, text && `with "${text}"`, condition && `where ${condition}`].filter(Boolean).join(' ');
   }
 
   bindings(): Binding[] {
@@ -98,7 +98,12 @@ export class StateScreen implements Screen {
             textScreen('schema', savepoint, (width) => this.facts().flatMap((fact) => wrapped(fact, width))),
           ),
       },
-      { keys: ['r'], does: 'fetch the rows again', run: () => this.fetch() },
+      {
+        keys: ['r'],
+        does: 'fetch the rows again',
+        hint: this.work.error ? 'retry' : undefined,
+        run: () => this.fetch(),
+      },
       ...this.cursor.bindings(() => this.toEnd()),
       ...this.grid.bindings(),
       ...reportBindings(navigator, savepoint, { uid: state.uid, state }),
@@ -224,9 +229,10 @@ export class StateScreen implements Screen {
     const { navigator, savepoint, columns } = this;
     const values = this.valuesAt(this.cursor.at);
     if (!values) return;
+    const { uid, keyType } = savepoint.contents.operators.find(({ uid }) => uid === this.operator.uid)!;
     navigator.open(
-      this.state.keyType
-        ? keyScreen(navigator, savepoint, values.at(-1), this.operator.uid)
+      keyType && this.state.keyType
+        ? keyScreen(navigator, savepoint, fromSql(keyType)(values.at(-1)), uid)
         : rowScreen(
             savepoint,
             columns.map(({ name }) => name),

@@ -29,6 +29,9 @@ export async function interact(savepoint: Savepoint, format: FormatName): Promis
     lines.prompt();
   };
   let [running, typed]: [AbortController | undefined, string[]] = [undefined, []];
+  // Pasted lines are echoed at once, so a prompt between them would land in front of a result.
+  let waiting = 0;
+  lines.on('line', () => waiting++);
   lines.on('SIGINT', () => {
     if (running) return running.abort();
     [shell.pending, typed] = ['', []];
@@ -50,7 +53,7 @@ export async function interact(savepoint: Savepoint, format: FormatName): Promis
     if (entry !== '') history.add(entry);
     if (entry !== '') lines.history = history.entries.map(onOneLine); // a whole statement comes back, not its last line
     if (shell.hasQuit) break;
-    prompt();
+    if (--waiting === 0) prompt();
   }
   lines.close();
   if (!shell.hasQuit) process.stderr.write('\n');

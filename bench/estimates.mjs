@@ -9,7 +9,7 @@ const Profile = z.object({ name: z.string(), email: z.string(), tags: z.array(z.
 const uuid = (i) => `${i.toString(16).padStart(8, '0')}-4e1f-4b7a-9c3d-${String(i * 7919).padStart(12, '0')}`;
 const each = (count, act) => Array.from({ length: count }, (_, index) => act(index));
 
-/** Keys, the state, and how to fill it. */
+/** Keys (for --keys 5000000), the state, and how to fill it. */
 const SHAPES = {
   numbers: [
     5e6,
@@ -55,11 +55,11 @@ async function residentAfterRestore(shape, from) {
   await running.stop({ drain: true });
 }
 
-async function compare(shape) {
+async function compare(shape, scale) {
   const resident = [];
   for (const [path, count] of [
     [`${shape} few`, 1000],
-    [shape, SHAPES[shape][0]],
+    [shape, Math.round(scale * SHAPES[shape][0])],
   ]) {
     const options = { savepoint: path, fresh: true, checkpointInterval: '1d', onNotice() {} };
     await drey.runJob(jobFor(shape, drey.generatorSource({ count, generate: (i) => i })), options);
@@ -71,5 +71,5 @@ async function compare(shape) {
   );
 }
 
-if (process.argv[2]) await residentAfterRestore(...process.argv.slice(2));
-else for (const shape of Object.keys(SHAPES)) await compare(shape);
+if (process.argv[3]) await residentAfterRestore(...process.argv.slice(2));
+else for (const shape of Object.keys(SHAPES)) await compare(shape, process.argv[2] / 5e6);

@@ -27,4 +27,4 @@ function tools() {
   script('browser.mjs', saved);
 }
 
-export const TOOL_PARTS = { tools, estimates: () => script('estimates.mjs') };
+export const TOOL_PARTS = { tools, estimates: () => script('estimates.mjs', String(keys)) };

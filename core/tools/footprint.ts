@@ -9,6 +9,9 @@ import { mapValues } from '../schema/json.ts';
 import { baseOf, childrenOf, someType, type Type } from '../schema/types.ts';
 import { DEFAULT_CACHE_BYTES } from '../size.ts';
 
+/** What a restore has worked in is freed, but the process keeps much of it. */
+const [SLACK_SHARE, MOST_SLACK] = [0.3, 150e6];
+
 export interface Footprint {
   readonly keys: number;
   readonly rows: number;
@@ -62,7 +65,7 @@ export interface Measured {
 
 /** For each state. They share the level backend's cache, and those of an operator its table of keys. */
 export function footprints(all: readonly Measured[], parallelism: number | undefined): Footprint[] {
-  const heaps = all.map((measured) => {
+  const needs = all.map((measured) => {
     const { table, tally, operatorKeys } = measured;
     const subtasks = parallelism ?? table.operator.parallelism;
     if (!isKeyed(table.state)) return unkeyedBytes(measured) * (table.state.kind === 'operator-list' ? 1 : subtasks);
@@ -75,6 +78,8 @@ export function footprints(all: readonly Measured[], parallelism: number | undef
     const keyTable = 10.7 * slots + operatorKeys * (13.5 + tally.keyBytes / tally.keys);
     return share * keyTable + storeBytes(measured, slots);
   });
+  const slack = Math.min(SLACK_SHARE, MOST_SLACK / needs.reduce((sum, bytes) => sum + bytes, 0));
+  const heaps = needs.map((bytes) => bytes * (1 + slack));
   const keyedHeap = heaps.reduce((sum, bytes, index) => sum + (isKeyed(all[index]!.table.state) ? bytes : 0), 0);
   return all.map(({ table, tally }, index) => {
     const { keys, rows, storedBytes, rawBytes, keyBytes, valueBytes } = tally;

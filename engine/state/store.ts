@@ -17,7 +17,7 @@ export interface State extends StateDescriptor {
 export interface KeyedStore {
   readonly info: StateInfo;
   readonly marks: Marks;
-  readonly expiry?: Expiry;
+  readonly expiry?: Expiry | undefined;
   grow(slotCapacity: number): void;
   count(slot: number): number;
   /** Loads what the slots will need into the processor's cache. The result only keeps the loads alive. */

@@ -171,7 +171,7 @@ export class KeyedBackend implements SlotOwner {
   }
 
   snapshot(): StateSnapshot[] {
-    this.saver.save();
+    this.saver.saveAll();
     return this.saved.map(({ ledger }) => ledger.snapshot());
   }
 

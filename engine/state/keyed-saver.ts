@@ -8,7 +8,11 @@ import { UNSAVED } from './marks.ts';
 import type { SavedStore, SlotOrder } from './saved-store.ts';
 
 /** What may be left for the snapshot itself, during which records wait. */
-export const SNAPSHOT_BYTES = 1 << 20;
+const SNAPSHOT_BYTES = 1 << 20;
+/** Keys that change again while they are saved ahead are only written twice, so then up to this much is left to it. */
+const MOST_SNAPSHOT_BYTES = 64 << 20;
+/** The share that a round may leave, and how much of the lesson lasts through each snapshot. */
+const [WORTH_A_ROUND, FORGETTING] = [0.15, 0.98];
 /** Saving ahead keeps this many keys ahead of each record, so that few are changed again before the snapshot. */
 const KEYS_PER_RECORD = 8;
 const MOST_ROUNDS = 4;
@@ -19,6 +23,7 @@ const SLOTS_PER_SLICE = 32_768;
 export class KeyedSaver {
   /** Counted by the backend. */
   records = 0;
+  private leftToSnapshot = SNAPSHOT_BYTES;
 
   constructor(
     private readonly saved: readonly SavedStore[],
@@ -40,12 +45,20 @@ export class KeyedSaver {
     for (const each of this.saved) for (const _ of each.save(order));
   }
 
-  /** Saves in slices, between which records flow, until little is left. */
+  /** Saves in slices, between which records flow, until little is left or that no longer helps. */
   *saveAhead(): Generator<void> {
     const unsavedBytes = () => this.saved.reduce((sum, each) => sum + each.measure(this.sampleStride).unsavedBytes, 0);
-    for (let round = 0; round < MOST_ROUNDS && unsavedBytes() > SNAPSHOT_BYTES; ) {
-      if (yield* this.saveRound()) round++;
+    for (let round = 0, before = unsavedBytes(); round < MOST_ROUNDS && before > this.leftToSnapshot; ) {
+      if (!(yield* this.saveRound())) continue;
+      const after = unsavedBytes();
+      if (after > WORTH_A_ROUND * before) this.leftToSnapshot = Math.min(2 * before, MOST_SNAPSHOT_BYTES);
+      [round, before] = [round + 1, after];
     }
+  }
+
+  saveAll(): void {
+    this.save();
+    this.leftToSnapshot = Math.max(SNAPSHOT_BYTES, FORGETTING * this.leftToSnapshot);
   }
 
   keysOf({ batch, rows }: Excerpt): Keys {

@@ -4,7 +4,7 @@ import type { KeyTable } from '../../core/keys/key-table.ts';
 import { Words } from '../../core/keys/words.ts';
 import { CHUNK_BYTES, CHUNK_ROWS } from '../../core/savepoint/model.ts';
 import { type Keep, Ledger, NO_CHUNK, type StateSize } from './ledger.ts';
-import { grown, UNSAVED } from './marks.ts';
+import { grown, UNSAVED, UNWRITTEN } from './marks.ts';
 import { NO_SLOT, type Scope } from './scope.ts';
 import type { KeyedStore } from './store.ts';
 
@@ -96,6 +96,10 @@ export class SavedStore {
 
   /** Writes the unsaved ones among some slots. After each chunk it says how many; the state may change meanwhile. */
   *save(order: SlotOrder): Generator<number> {
+    const { flags } = this.store.marks;
+    // Looking through all marks in order is quicker than looking up so many.
+    if (16 * order.slots.length > flags.length && !flags.includes(UNSAVED | UNWRITTEN) && !flags.includes(UNSAVED))
+      return;
     for (let index = 0; index < order.slots.length; ) {
       const before = index;
       index = this.saveChunk(order, index);
@@ -167,6 +171,7 @@ export class SavedStore {
     const some = slots.subarray(first, first + STRIDE);
     let sum = this.store.prefetch(some, some.length);
     table.prefetch(some, some.length);
+    for (let index = 0; index < some.length; index++) sum += this.store.marks.flags[some[index]!]!;
     if (!this.isBlank) for (let index = 0; index < some.length; index++) sum += places[PLACE * some[index]!]!;
     table.touched = sum & 1;
   }

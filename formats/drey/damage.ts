@@ -13,7 +13,7 @@ export function problemOf(error: unknown): string {
 
 export function damaged(path: string, problem: string, cause?: unknown): DreyError {
   return new DreyError('DAMAGED_SAVEPOINT', `${path} is damaged: ${problem}.`, {
-    hint: 'Copy the savepoint again from where it was written, or use an earlier one.',
+    hint: 'Copy the savepoint again from where it was written, or use an earlier one. A running job removes its old checkpoints.',
     cause,
   });
 }

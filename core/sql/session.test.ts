@@ -1,10 +1,12 @@
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { ROOT } from '../../cli/drey.fixture.ts';
 import { defineJob, generatorSource, runJob, valueState, z } from '../../index.ts';
 import { openSavepoint } from '../../toolkit.ts';
 import { queryOnce, rowsOf, visitKeys } from '../savepoint/jobs.fixture.ts';
 import { failureOf, scratch } from '../scratch.fixture.ts';
+import { SqlSession } from './session.ts';
 
 const V1 = join(ROOT, 'test-data/savepoint-v1');
 
@@ -130,4 +132,18 @@ test('rows() names the states it knows, and checks a schema against what was sav
   expect((await failureOf(() => rowsOf(V1, 'nothing'))).hint).toContain('"users.visits"');
   expect(await failureOf(() => rowsOf(V1, 'visits', { value: z.string() }))).toMatchObject({ code: 'INVALID_SCHEMA' });
   expect((await rowsOf(V1, 'visits', { value: z.bigint() })).map((row) => row.value).sort()).toEqual([1n, 2n]);
+});
+
+test('a query can be cancelled at any moment, and the session goes on', async () => {
+  const session = await SqlSession.open([], {});
+  onTestFinished(() => session.close());
+  for (let turns = 0; turns < 60; turns++) {
+    const controller = new AbortController();
+    const sql = turns % 2 ? 'FROM range(1e13::BIGINT)' : 'SELECT sum(range % 7) FROM range(1e13::BIGINT)';
+    const outcome = session.execute(sql, { signal: controller.signal }).catch(({ code }) => code);
+    for (let turn = 0; turn < turns; turn++) await setImmediate();
+    controller.abort();
+    expect(await outcome).toBe('STOPPED');
+    await session.execute('SELECT 1');
+  }
 });

@@ -63,6 +63,7 @@ const HINTS = Object.entries({
 export class SqlSession {
   private query: Query = { read: 0, total: 0 };
   private turn: Promise<void> = Promise.resolve();
+  private isOpen = true;
   private pending: Promise<unknown> | undefined;
 
   private constructor(
@@ -120,14 +121,20 @@ export class SqlSession {
     this.turn = new Promise((resolve) => (release = resolve));
     await earlier;
     this.query = { ...options, read: 0, total: 0 };
-    const interrupt = () => this.connection.interrupt();
+    let [repeating, opened]: [NodeJS.Timeout | undefined, duckdb.DuckDBResult | undefined] = [undefined, undefined];
+    const interrupt = () => (repeating = this.keepInterrupting());
     options.signal?.addEventListener('abort', interrupt);
     const finish = () => {
       options.signal?.removeEventListener('abort', interrupt);
+      clearInterval(repeating);
+      if (repeating) this.interrupt(); // closing waits for whatever still runs
+      opened?.closeSync();
       release();
     };
     try {
-      const result = await this.step(() => this.connection.stream(sql, toDuckDb(options.parameters)));
+      const result = await this.step(
+        async () => (opened = await this.connection.stream(sql, toDuckDb(options.parameters))),
+      );
       const types = result.columnTypes();
       const columns = result
         .deduplicatedColumnNames()
@@ -147,8 +154,10 @@ export class SqlSession {
 
   /** A process that exits during a scan hangs, so a running query is stopped and awaited. */
   async close(): Promise<void> {
-    this.connection.interrupt();
+    const repeating = this.keepInterrupting();
     await this.pending?.catch(() => {});
+    clearInterval(repeating);
+    this.isOpen = false;
     this.connection.closeSync();
     this.instance.closeSync();
   }
@@ -170,9 +179,18 @@ export class SqlSession {
         };
       }
     } finally {
-      result.closeSync();
       finish();
     }
+  }
+
+  /** DuckDB forgets an interrupt that comes just before a query has begun. */
+  private keepInterrupting(): NodeJS.Timeout {
+    this.interrupt();
+    return setInterval(() => this.interrupt(), 5).unref();
+  }
+
+  private interrupt(): void {
+    if (this.isOpen) this.connection.interrupt();
   }
 
   /** One call to DuckDB. A scan that failed or was stopped must never pass for one that ended. */

@@ -17,6 +17,8 @@ export function harmlessLines(text: string): string {
   return text.split('\n').map(harmless).join('\n');
 }
 
+export const shellQuoted = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;
+
 export function styled(
   style: Parameters<typeof styleText>[0],
   text: string,

@@ -5,7 +5,7 @@ import { compact, diff, type Savepoint, type SizeReport, type StateSummary, size
 import { describeDiff } from '../diff.ts';
 import { heading, joinParts } from '../report.ts';
 import { describeSize } from '../size.ts';
-import { harmless, styled } from '../terminal.ts';
+import { harmless, shellQuoted, styled } from '../terminal.ts';
 import { wrapped } from '../text-width.ts';
 import { describeWritten } from '../writers.ts';
 import { Cursor } from './cursor.ts';
@@ -112,7 +112,7 @@ const linesIn = (parts: Parameters<typeof joinParts>[0]) => joinParts(parts).tri
 
 /** Without style, so that a long one is wrapped and not cut. */
 function commandLine(...words: string[]): string {
-  const typed = words.map((word) => (/^[\w./=:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
+  const typed = words.map((word) => (/^[\w./=:-]+$/.test(word) ? word : shellQuoted(word)));
   return harmless(`$ drey ${typed.join(' ')}`);
 }
 

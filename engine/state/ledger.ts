@@ -1,7 +1,7 @@
 // What makes checkpoints incremental. A state's rows are written once, into chunks that never change. A row that is
 // replaced or removed is marked dead, and a checkpoint is the list of chunks with their marks. A chunk goes when its
 // last row dies; the owner hastens that for sparse and small chunks by writing their rows again.
-import { type Batch, bitAt } from '../../core/columns/column.ts';
+import { type Batch, bitAt, setBit } from '../../core/columns/column.ts';
 import { columnToNumbers } from '../../core/columns/numbers.ts';
 import { rowsWhere } from '../../core/columns/select.ts';
 import type { DeadRows } from '../../core/savepoint/chunks.ts';
@@ -97,7 +97,7 @@ export class Ledger {
     const entry = this.entries.get(number)!;
     const { dead, chunk } = entry;
     const here = Math.min(count, chunk.rows - first);
-    for (let row = first; row < first + here; row++) dead[row >> 3]! |= 1 << (row & 7);
+    for (let row = first; row < first + here; row++) setBit(dead, row);
     entry.part = undefined;
     this.credit += (here * chunk.rawBytes) / chunk.rows;
     if ((entry.live -= here) === 0) this.entries.delete(number);

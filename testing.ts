@@ -2,7 +2,6 @@
 export {
   type FunctionHarness,
   type FunctionOptions,
-  type TestableFunction,
   testFunction,
   testStream,
 } from './engine/testing/function-harness.ts';

@@ -10,7 +10,6 @@ export type {
   QueryOptions,
   QueryResult,
   ResultBatch,
-  SqlOptions,
   SqlParameters,
   SqlValue,
 } from './core/sql/session.ts';
@@ -20,7 +19,7 @@ export type { CheckOptions, CheckReport } from './core/tools/check.ts';
 export type { CompactOptions } from './core/tools/compact.ts';
 export type { ConvertOptions } from './core/tools/convert.ts';
 export type { Change, DiffOptions, DiffReport, StateDiff } from './core/tools/diff.ts';
-export type { EditOptions, Edits } from './core/tools/edit.ts';
+export type { EditOptions } from './core/tools/edit.ts';
 export type { Estimate, EstimateOptions } from './core/tools/estimate.ts';
 export type { FoundRow, Receipt } from './core/tools/find.ts';
 export type { Footprint } from './core/tools/footprint.ts';
@@ -44,7 +43,6 @@ export {
 export type { FlinkOptions } from './formats/flink/options.ts';
 export type { FlinkMigrators } from './formats/flink/upgrade/migrate.ts';
 export { type ListedSavepoint, listSavepoints } from './formats/listing.ts';
-export type { OpenOptions, SavepointLike } from './formats/open.ts';
-export { openSavepoint } from './formats/open.ts';
+export { type OpenOptions, openSavepoint, type SavepointLike } from './formats/open.ts';
 export type { WriteOptions, WriteReport } from './formats/publish.ts';
 export { compact, diff, edit, find, size, verify } from './formats/tools.ts';

@@ -1,14 +1,14 @@
 // Every page is run in a folder of its own. A block marked title="NAME" is written to that file and type-checked.
 // In a console block, a line that begins with "$ " is run, and must print the lines under it; "…" stands for any text.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { DREY, ROOT } from '../cli/drey.fixture.ts';
 import { scratch } from '../core/scratch.fixture.ts';
 
-const PAGES = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].filter((name) =>
-  name.endsWith('.md'),
+const PAGES = ['README.md', 'CONTRIBUTING.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].filter(
+  (name) => name.endsWith('.md'),
 );
 
 const TSCONFIG = {
@@ -70,4 +70,31 @@ test.each(PAGES)('the examples in %s compile and print what the page shows', (pa
   if (blocks.some(({ language }) => language === 'ts')) {
     expect(shell(`"${join(ROOT, 'node_modules/.bin/tsc')}"`)).toMatchObject({ stdout: '', status: 0 });
   }
+});
+
+const proseOf = (page) => readFileSync(join(ROOT, page), 'utf8').replace(/^```[\s\S]*?^```$/gm, '');
+
+/** As GitHub makes them from headings. */
+const anchorsOf = (page) =>
+  Array.from(proseOf(page).matchAll(/^#+ (.+)/gm), ([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+test.each(PAGES)('the relative links in %s lead to a file, and to a heading in it', (page) => {
+  const links = Array.from(proseOf(page).matchAll(/\]\((?!\w+:)([^)]+)\)/g), ([, link]) => link);
+  const isBroken = (link) => {
+    const [path, anchor] = link.split('#');
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(join(ROOT, target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+  };
+  expect(links.filter(isBroken)).toEqual([]);
+});
+
+test.each(['CONTRIBUTING.md', 'docs/architecture.md'])('the files and folders that %s names exist', (page) => {
+  const paths = proseOf(page).match(/(?<=`)[\w./-]*(\/|\.ts)[\w./-]*(?=`)/g);
+  expect(paths.length).toBeGreaterThan(20);
+  expect(paths.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
 });

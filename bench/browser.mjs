@@ -1,4 +1,4 @@
-// Times the browser on a real terminal of 200 by 50: from the start to the first screen, and from a key to its effect.
+// Times the browser on a real terminal of 200 by 50: from the start to a state's first rows, and from a key to its effect.
 import { KEYS, Terminal } from '../scripts/terminal.mjs';
 
 const peak = 'data:text/javascript,process.on("exit", () => console.log("peak", process.resourceUsage().maxRSS >> 10))';
@@ -6,7 +6,6 @@ const command = `"${process.execPath}" --import '${peak}' "${import.meta.dirname
 const startedAt = performance.now();
 const terminal = new Terminal(command, { cols: 200, rows: 50 });
 await terminal.until('operator');
-const first = performance.now() - startedAt;
 
 const delays = [];
 async function press(keys, wanted) {
@@ -18,13 +17,14 @@ async function press(keys, wanted) {
 /** Moves between two columns for as long as something slow is running. */
 async function whileBusy(status) {
   for (let turn = 0; status.test(terminal.text); turn++)
-    await press(turn % 2 ? 'h' : 'l', turn % 2 ? /\[key/ : /\[value\.count/);
+    await press(turn % 2 ? 'h' : 'l', turn % 2 ? /\[key/ : /\[value\./);
 }
 
-await press(KEYS.enter, 'watermark');
-await press(KEYS.enter, 'value.count');
+await press(KEYS.enter, 'viewing');
+await press(KEYS.enter, 'value.discount');
 await whileBusy(/Reading/);
 await terminal.until(/› +u\d/);
+const firstRowsSeconds = (performance.now() - startedAt) / 1000;
 for (let row = 2; row <= 100; row++) await press('j', `row ${row} of`);
 await press('hs', '↓');
 await whileBusy(/Reading/);
@@ -35,12 +35,5 @@ while (/Reading|Measuring/.test(terminal.text)) {
 }
 const [, megabytes] = /peak (\d+)/.exec(await terminal.until(/peak \d+/, 'q'));
 
-delays.sort((a, b) => a - b);
-const figures = [
-  ['browse: the first screen', 's', first / 1000],
-  [`  a key press: the median of ${delays.length}`, 'ms', delays[delays.length >> 1]],
-  ['  the 99th percentile', 'ms', delays[Math.floor(0.99 * delays.length)]],
-  ['  the slowest', 'ms', delays.at(-1)],
-  ['  peak memory', 'MB', Number(megabytes)],
-];
-for (const figure of figures) console.log(JSON.stringify(figure));
+const slowestPressSeconds = Math.max(...delays) / 1000;
+console.log(JSON.stringify({ firstRowsSeconds, slowestPressSeconds, peakRssMB: Number(megabytes) }));

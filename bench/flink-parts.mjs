@@ -1,8 +1,9 @@
 // drey's tools on savepoints that Flink wrote, beside Flink's State Processor API.
-import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { gigabytes, keys, medians, report } from './report.mjs';
 import { agree, command, flink, flinkLib, here, lines, scratch } from './sides.mjs';
+import { measure } from './tool-parts.mjs';
 
 const QUERIES = {
   count: 'SELECT count(*) FROM stats.stats',
@@ -52,24 +53,6 @@ function compareQueries(saved) {
   }
 }
 
-function timeTools(saved, more = {}) {
-  const out = scratch();
-  const key = 'u0'; // of the first event, so it is there at any size
-  const commands = {
-    ...more,
-    inspect: ['inspect', saved],
-    'find one key': ['find', saved, key],
-    'edit one key': ['edit', saved, out, '--sql', `UPDATE stats.stats SET value.count = 0 WHERE key = '${key}'`],
-  };
-  for (const [name, args] of Object.entries(commands)) {
-    const { seconds, peakRssMB } = medians(() => rmSync(out, { recursive: true, force: true }) ?? command(...args));
-    report(name, 's', seconds);
-    report('  peak memory', 'MB', peakRssMB);
-  }
-  agree(sql(out, `SELECT key FROM stats.stats WHERE value.count = 0`), { checksum: key });
-  rmSync(out, { recursive: true });
-}
-
 function save(name, events, backend, env) {
   const saved = scratch();
   const { savepointBytes } = flink(['savepoint', events, 2, backend], { SAVEPOINT: saved, ...env });
@@ -80,18 +63,31 @@ function save(name, events, backend, env) {
 function canonical() {
   const saved = save('canonical', 4 * keys, 'hashmap', { BIG_KEY_COUNT: keys, JAVA_OPTS: heapFlags().join(' ') });
   compareQueries(saved);
-  timeTools(saved);
 }
 
-/** Nearly every event has a key of its own, and each key a kilobyte. */
+/** Only Flink can write RocksDB's files. Nearly every event has a key of its own, and each key a kilobyte. */
 function native() {
   const env = { FORMAT: 'NATIVE', BIG_KEY_COUNT: 2 ** 31 - 1, NOTE_BYTES: 1000 };
   const saved = save('native RocksDB', Math.round(gigabytes * 1e6), 'rocksdb', env);
-  const queries = { count: ['sql', saved, QUERIES.count], 'GROUP BY': ['sql', saved, QUERIES.group] };
-  timeTools(saved, {
-    ...queries,
-    'read every byte': ['sql', saved, 'SELECT sum(octet_length(value)) FROM stats.notes'],
-  });
+  const key = 'u0'; // of the first event, so it is there at any size
+  const update = `UPDATE stats.stats SET value.count = 0 WHERE key = '${key}'`;
+  const operations = {
+    count: () => sql(saved, QUERIES.count),
+    'GROUP BY': () => sql(saved, QUERIES.group),
+    'read every byte': () => sql(saved, 'SELECT sum(octet_length(value)) FROM stats.notes'),
+    inspect: () => command('inspect', saved),
+    'find one key': () => command('find', saved, key),
+    'edit one key'({ out }) {
+      const figures = command('edit', saved, out, '--sql', update);
+      agree(sql(out, 'SELECT key FROM stats.stats WHERE value.count = 0'), { checksum: key });
+      return figures;
+    },
+  };
+  for (const [name, operation] of Object.entries(operations)) {
+    const { seconds, peakRssMB } = measure(operation);
+    report(name, 's', seconds);
+    report('  peak memory', 'MB', peakRssMB);
+  }
 }
 
 export const FLINK_PARTS = { 'flink-savepoints': canonical, 'flink-native': native };

@@ -1,37 +1,41 @@
 // A snapshot does not say whether a field of a Java object is an int or an Integer, and Flink fails on reading null into
-// an int. So a statement may leave a number or boolean null only if a saved row shows that it can be.
+// an int. So a statement or migrator may leave a number or boolean null only if a saved row shows that it can be.
 import { DreyError } from '../errors.ts';
-import type { StateTable } from '../savepoint/state-tables.ts';
+import type { StateTable, TableShape } from '../savepoint/state-tables.ts';
 import { rowCodec } from '../savepoint/tables.ts';
 import { childrenOf, someType, type Type, tagsOf } from '../schema/types.ts';
 import type { Row } from './new-rows.ts';
 import { chunksOf, type ToolOptions } from './task.ts';
 
+type Visit = (value: unknown) => void;
+
 const isDoubtful = (type: Type) => type.kind === 'maybe' && type.mayBePrimitive === true;
+const doubtfulFields = ({ fields }: TableShape) => fields.filter(({ type }) => someType(type, isDoubtful));
 
 export class NewNulls {
-  private readonly fields;
   private readonly written = new Set<string>();
   private readonly saved = new Set<string>();
+  readonly noteWritten: (row: Row) => void;
+  /** For a saved row that is at hand, which may spare `check` its search. */
+  readonly noteSaved: (row: Row) => void;
 
-  constructor(private readonly table: StateTable) {
-    this.fields = table.fields.filter(({ type }) => someType(type, isDoubtful));
-  }
-
-  /** `replaced` are saved rows. */
-  note(rows: readonly Row[], replaced: readonly Row[] = []): void {
-    for (const { name, type } of this.fields) {
-      for (const row of rows) addNulls(row[name], type, name, this.written);
-      for (const row of replaced) addNulls(row[name], type, name, this.saved);
-    }
+  /** The rows of `witnesses` show what can be null in `table`. */
+  constructor(
+    private readonly table: TableShape,
+    private readonly witnesses: readonly StateTable[],
+  ) {
+    this.noteWritten = rowVisitor(table, this.written);
+    this.noteSaved = rowVisitor(table, this.saved);
   }
 
   async check(options: ToolOptions): Promise<void> {
     const unproven = () => [...this.written].find((path) => !this.saved.has(path));
-    const codec = rowCodec<Row>(this.fields);
-    for await (const chunk of unproven() ? chunksOf(this.table, 'Checking', options) : []) {
-      this.note([], codec.decode(chunk.read()));
-      if (!unproven()) return;
+    for (const witness of this.witnesses) {
+      const [codec, note] = [rowCodec<Row>(doubtfulFields(witness)), rowVisitor(witness, this.saved)];
+      for await (const chunk of unproven() ? chunksOf(witness, 'Checking', options) : []) {
+        for (const row of codec.decode(chunk.read())) note(row);
+        if (!unproven()) return;
+      }
     }
     if (!unproven()) return;
     throw new DreyError('BAD_VALUE', `"${this.table.name}" would have NULL in ${unproven()}, which no saved row has.`, {
@@ -40,34 +44,53 @@ export class NewNulls {
   }
 }
 
-function addNulls(value: unknown, type: Type, path: string, paths: Set<string>): void {
-  if (value == null && isDoubtful(type)) paths.add(path);
-  if (value == null) return;
-  const members = value as Record<string, unknown>;
+const rowVisitor = (table: TableShape, paths: Set<string>) =>
+  membersVisitor(doubtfulFields(table).map(({ name, type }) => [name, visitor(type, name, paths)]));
+
+const membersVisitor =
+  (members: readonly (readonly [name: string | number, visit: Visit])[]): Visit =>
+  (value) => {
+    for (const [name, visit] of members) visit((value as Row)[name]);
+  };
+
+/** Adds to `paths` where a value has a null that Flink might fail on. */
+function visitor(type: Type, path: string, paths: Set<string>): Visit {
+  const [visit, counts] = [insideVisitor(type, path, paths), isDoubtful(type)];
+  return (value) => {
+    if (value != null) visit?.(value);
+    else if (counts) paths.add(path);
+  };
+}
+
+function insideVisitor(type: Type, path: string, paths: Set<string>): Visit | undefined {
+  const at = (step: string, inner: Type) => visitor(inner, path + step, paths);
   const [first, second] = childrenOf(type);
   switch (type.kind) {
     case 'maybe':
-      addNulls(value, type.inner, path, paths);
-      return;
-    case 'union':
-      for (const variant of type.variants)
-        if (tagsOf(type, variant).includes(members[type.discriminator] as string))
-          addNulls(value, variant, path, paths);
-      return;
+      return at('', type.inner);
+    case 'union': {
+      const byTag = new Map(type.variants.flatMap((each) => tagsOf(type, each).map((tag) => [tag, at('', each)])));
+      return (value) => byTag.get((value as Row)[type.discriminator] as string)?.(value);
+    }
     case 'object':
-      for (const { name, type: own } of type.fields) addNulls(members[name], own, `${path}.${name}`, paths);
-      return;
+      return membersVisitor(type.fields.map(({ name, type: own }) => [name, at(`.${name}`, own)]));
     case 'tuple':
-      for (const [index, own] of type.items.entries()) addNulls(members[index], own, `${path}.f${index}`, paths);
-      return;
+      return membersVisitor(type.items.map((own, index) => [index, at(`.f${index}`, own)]));
     case 'array':
-    case 'set':
-      for (const element of value as Iterable<unknown>) addNulls(element, first!, `${path}[]`, paths);
-      return;
-    case 'map':
-      for (const [key, member] of value as Map<unknown, unknown>) {
-        addNulls(key, first!, `${path}[key]`, paths);
-        addNulls(member, second!, `${path}[]`, paths);
-      }
+    case 'set': {
+      const visit = at('[]', first!);
+      return (value) => (value as unknown[]).forEach(visit);
+    }
+    case 'map': {
+      const visit = membersVisitor([
+        [0, at('[key]', first!)],
+        [1, at('[]', second!)],
+      ]);
+      return (value) => {
+        for (const entry of value as Map<unknown, unknown>) visit(entry);
+      };
+    }
+    default:
+      return undefined;
   }
 }

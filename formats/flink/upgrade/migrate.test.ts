@@ -87,6 +87,18 @@ test('losing a field takes a migrator, which may rename, retype and drop, but no
   expect(await refusalOf(before, after, { migrators: { 'op.t': String } })).toMatch(/no state "op.t"/);
 });
 
+test("a migrator's null in what may be a primitive field is refused, unless a row of either job has one there", async () => {
+  const type = pojo({ inner: pojo({ n: INT }, 'shop.Inner'), note: STRING });
+  const row = (n) => ({ inner: { n }, note: null });
+  const options = { migrators: { 'op.s': () => row(null) } };
+  expect(await failureOf(() => migrated(state(type, row(1)), state(type), options))).toMatchObject({
+    code: 'BAD_VALUE',
+    message: expect.stringContaining('"op.s" would have NULL in value.inner.n'),
+  });
+  expect(valuesOf(await migrated(state(type, row(1), row(null)), state(type), options))).toHaveLength(2);
+  expect(valuesOf(await migrated(state(type, row(1)), state(type, row(null)), options))).toEqual([row(null)]);
+});
+
 test('the command loads migrators from a TypeScript file', async () => {
   const [saved, against] = [
     await flinkSavepoint({ op: state(INT, 1, 2) }),

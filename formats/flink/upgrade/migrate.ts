@@ -1,9 +1,9 @@
 // A Flink savepoint rewritten for the job that wrote another.
 import { DreyError } from '../../../core/errors.ts';
 import {
+  type Chunk,
   type OperatorInfo,
   type SavedContents,
-  type StateDraft,
   type StateInfo,
   total,
 } from '../../../core/savepoint/model.ts';
@@ -55,13 +55,13 @@ export async function migratedFor(
   }
   const rewriter = new Rewriter([...planner.findings, ...others], scratch, options);
   const operators = plans.map(({ target: operator, movesKeys, states }) => {
-    const draftOf = (plan: StateMigration): StateDraft => {
+    async function* migrated(plan: StateMigration): AsyncGenerator<Chunk> {
       const table = tableOf(operator, plan.target);
-      if (movesKeys && isKeyedForm(plan.target)) return { ...plan.target, chunks: rewriter.regrouped(plan, table) };
-      const chunks = plan.adapt ? rewriter.inPlace(plan, table) : chunksOf(plan.saved, 'Writing', options, unread);
-      return { ...plan.target, chunks };
-    };
-    return { ...operator, states: states.map(draftOf) };
+      if (movesKeys && isKeyedForm(plan.target)) yield* rewriter.regrouped(plan, table);
+      else yield* plan.adapt ? rewriter.inPlace(plan, table) : chunksOf(plan.saved, 'Writing', options, unread);
+      await plan.newNulls?.check(options);
+    }
+    return { ...operator, states: states.map((plan) => ({ ...plan.target, chunks: migrated(plan) })) };
   });
   return { draft: { ...savepoint, operators }, log: rewriter.log };
 }

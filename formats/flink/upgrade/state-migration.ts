@@ -3,6 +3,7 @@ import type { Migration } from '../../../core/savepoint/migration.ts';
 import type { OperatorInfo, StateInfo } from '../../../core/savepoint/model.ts';
 import { adapter, type StatePlan } from '../../../core/savepoint/state-plan.ts';
 import { tableOf } from '../../../core/savepoint/state-tables.ts';
+import { NewNulls } from '../../../core/tools/new-nulls.ts';
 import { type StateHeader, stateBody } from '../header.ts';
 import { EntryLayout, type KeyedContext } from '../keyed/layout.ts';
 import { type FlinkState, flinkStateOf } from '../origin.ts';
@@ -14,6 +15,8 @@ import { type FlinkMigrator, planValues } from './targets.ts';
 
 export interface StateMigration extends StatePlan {
   readonly target: StateInfo;
+  /** To be checked once a migrator has seen every row. */
+  readonly newNulls?: NewNulls;
 }
 
 export interface KeyChange {
@@ -47,6 +50,8 @@ export function planStateMigration(
   const [before, after] = [declarationOf(saved), declarationOf(target)];
   const parts = serializersOf(target);
   const changes = (part: 'value' | 'mapKey') => isRewritten && !before![part]!.bytes.equals(after![part]!.bytes);
+  const witnesses = [table, ...(wanted ? [tableOf(operator, wanted)] : [])];
+  const newNulls = migrate && new NewNulls(tableOf(operator, target), witnesses);
   const value =
     migrate || changes('value') || (isRewritten && saved.kind === 'map' && ttl)
       ? planValues(
@@ -54,6 +59,7 @@ export function planStateMigration(
           { type: target.valueType, snapshot: after!.value },
           parts.value!,
           migrate,
+          newNulls && ((value) => newNulls.noteWritten({ value })),
         )
       : undefined;
   const mapKey =
@@ -72,6 +78,7 @@ export function planStateMigration(
   return {
     saved: table,
     target,
+    newNulls,
     verdict: migrate || key ? 'migrates' : isRewritten ? 'evolves' : 'restores',
     notes: [
       ...texts,

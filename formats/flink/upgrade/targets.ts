@@ -21,22 +21,33 @@ const ZEROS = new Map<string, unknown>(
   Object.entries({ Boolean: false, Byte: 0, Short: 0, Char: '\0', Int: 0, Long: 0n, Float: 0, Double: 0 }),
 );
 
-export function planValues(saved: Side, wanted: Side, serializer: Serializer, migrate?: FlinkMigrator): Migration {
+/** `onValue` hears each result that fits the new type. */
+export function planValues(
+  saved: Side,
+  wanted: Side,
+  serializer: Serializer,
+  migrate?: FlinkMigrator,
+  onValue?: (value: unknown) => void,
+): Migration {
   // A migrator that leaves out a field which the saved values have has most likely forgotten it.
   const required = new Set(migrate ? pojosIn(saved.snapshot).flatMap(({ fieldNames }) => fieldNames!) : []);
   const type = withFallbacks(wanted.type, pojosIn(wanted.snapshot), required);
   const complete = completer(type);
   const stages = migrate ? [{ type: saved.type, migrate: (value: unknown) => complete(migrate(value)) }] : [];
-  return planMigration(saved.type, { ...type, refine: trialWrite(serializer) }, stages, { narrowing: true });
+  return planMigration(saved.type, { ...type, refine: trialWrite(serializer, onValue) }, stages, { narrowing: true });
 }
 
 /** Java's types are narrower than drey's, as `short` is. A null is for the type to judge. */
-function trialWrite(serializer: Serializer): (value: unknown) => string | undefined {
+function trialWrite(
+  serializer: Serializer,
+  onValue?: (value: unknown) => void,
+): (value: unknown) => string | undefined {
   const out = new JavaOutput();
   return (value) => {
     try {
       out.at = 0;
       if (value !== null) serializer.write(value, out);
+      onValue?.(value);
       return undefined;
     } catch (error) {
       return messageOf(error);

@@ -166,9 +166,11 @@ export class SqlSession {
     return this.step(() => keyLookupOf(this.connection, this.tables, sql, parameters));
   }
 
-  /** Runs a statement for its effect. */
-  async execute(sql: string, options?: QueryOptions): Promise<void> {
-    for await (const _ of (await this.run(sql, options)).batches);
+  /** Runs a statement for its effect, or for the columns of its result. */
+  async execute(sql: string, options?: QueryOptions): Promise<QueryResult['columns']> {
+    const { columns, batches } = await this.run(sql, options);
+    for await (const _ of batches);
+    return columns;
   }
 
   /** A process that exits during a scan hangs, so a running query is stopped and awaited. */

@@ -10,7 +10,17 @@ export interface Statement {
   readonly paths: readonly (readonly string[])[];
   /** A query for the rows that it can touch, where they follow from its own table alone. */
   readonly selection?: string;
+  readonly inserted?: InsertedQuery;
   aimedAt(table: string): string;
+}
+
+/** The query that an INSERT takes its rows from. */
+export interface InsertedQuery {
+  /** What stands between the table and the query. */
+  readonly head: string;
+  readonly query: string;
+  /** Of the columns that it fills. Absent where it fills all in order. */
+  readonly names?: readonly string[] | 'its own';
 }
 
 const COMMENT = String.raw`--[^\n]*|/\*[^]*?\*/`;
@@ -76,6 +86,7 @@ export function parseStatement(sql: string): Statement {
     selection: isAlone
       ? `FROM ${sql.slice(target.start, clauses.get('set') ?? where)} ${sql.slice(where, end)}`
       : undefined,
+    inserted: verb === 'insert' ? insertedQuery(sql.slice(target.stop, end)) : undefined,
     target: target.path,
     paths: fields.map(({ path }) => path),
     aimedAt: (table) =>
@@ -83,5 +94,23 @@ export function parseStatement(sql: string): Statement {
         { ...target, text: table },
         ...fields.map((field) => ({ ...field, text: quoted(pathName(field.path)) })),
       ].reduceRight((text, part) => text.slice(0, part.start) + part.text + text.slice(part.stop), sql.slice(0, end)),
+  };
+}
+
+/** `rest` is what follows the table. VALUES are no such query: they take their types from the table. */
+function insertedQuery(rest: string): InsertedQuery | undefined {
+  const tokens = tokensOf(rest);
+  const words = tokens.map(([token]) => token.toLowerCase());
+  let first = words.findIndex((word) => ['select', 'from', 'with', 'values'].includes(word));
+  if (first < 0 || words[first] === 'values') return undefined;
+  while (words[first - 1] === '(') first--;
+  const [open, close] = ['(', ')'].map((bracket) => words.slice(0, first).indexOf(bracket)) as [number, number];
+  const listed = open < 0 ? undefined : tokens.slice(open + 1, close).filter(([token]) => token !== ',');
+  const isByName = words.slice(0, first).some((word, index) => word === 'by' && words[index + 1] === 'name');
+  const start = tokens[first]!.index;
+  return {
+    head: rest.slice(0, start),
+    query: rest.slice(start),
+    names: isByName ? 'its own' : listed?.map(([token]) => unquoted(token)),
   };
 }

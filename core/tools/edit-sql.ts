@@ -11,14 +11,12 @@ import { rowCodec, tableFields, withDerived } from '../savepoint/tables.ts';
 import { withField } from '../sql/assign.ts';
 import { type SqlTable, tablesOf } from '../sql/catalog.ts';
 import { JSON_NULL } from '../sql/from-sql.ts';
+import { insertedRows } from '../sql/insert.ts';
 import { folded, pathName, quoted } from '../sql/names.ts';
 import { type SqlOptions, SqlSession } from '../sql/session.ts';
 import { parseStatement, type Statement } from '../sql/statement.ts';
-
 import { setFarTimesAside } from './far-times.ts';
-
 import { NewNulls } from './new-nulls.ts';
-
 import { DERIVED_COLUMNS, NewRows, type Row } from './new-rows.ts';
 import { Patch } from './patch.ts';
 import type { Scratch } from './scratch.ts';
@@ -86,7 +84,7 @@ class Editor {
     const places =
       statement.verb === 'insert' ? [] : [CHUNK, ROW].map((name) => ({ name, type: { kind: 'int32' } as const }));
     this.newRows = new NewRows(this.table, Date.now());
-    this.newNulls = new NewNulls(this.table);
+    this.newNulls = new NewNulls(this.table, [this.table]);
     this.codec = rowCodec<Row>(tableFields(operator, state));
     this.piece = { name: '_piece', fields: [...target.fields, ...places], rows: 0, batches: () => this.pieceBatches() };
   }
@@ -125,10 +123,11 @@ class Editor {
     const fields = statement.paths.map((path) => `, ${pathName(path)} AS ${quoted(pathName(path))}`).join('');
     await session.execute(`CREATE OR REPLACE TABLE ${copy} AS SELECT *${fields} FROM ${quoted(DATABASE)}.main._piece`);
     const wanted = statement.verb === 'delete' ? `${CHUNK}, ${ROW}` : '*';
-    const { columns, batches } = await session.run(`${statement.aimedAt(copy)}\nRETURNING ${wanted}`, {
-      signal: options.signal,
-      jsonNull: JSON_NULL,
-    });
+    const [{ signal }, names] = [options, target.fields.map(({ name }) => name)];
+    const sql = statement.inserted
+      ? await insertedRows(session, statement.inserted, copy, names, { signal })
+      : `${statement.aimedAt(copy)}\nRETURNING ${wanted}`;
+    const { columns, batches } = await session.run(sql, { signal, jsonNull: JSON_NULL });
     const build = objectsBuilder<Row>(columns.map(({ name }) => name));
     let count = 0;
     for await (const batch of batches) {
@@ -162,9 +161,10 @@ class Editor {
     );
   }
 
-  private add(rows: readonly Row[], replaced?: readonly Row[], finish = (batch: Batch) => batch): void {
+  private add(rows: readonly Row[], replaced: readonly Row[] = [], finish = (batch: Batch) => batch): void {
     this.patch.add(finish(this.newRows.encode(rows)));
-    this.newNulls.note(rows, replaced);
+    rows.forEach(this.newNulls.noteWritten);
+    replaced.forEach(this.newNulls.noteSaved);
   }
 
   /** Puts the fields that were assigned as columns into their structs. */

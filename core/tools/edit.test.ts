@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { defineJob, generatorSource, listState, mapState, runJob, valueState, z } from '../../index.ts';
 import { testJob } from '../../testing.ts';
 import { check, diff, edit, verify } from '../../toolkit.ts';
@@ -212,7 +212,12 @@ test('a large table: a one-key edit copies the other chunks, and a rewrite of al
   const tableOf = ({ tables }) => tables.find(({ table }) => table === 'op.s');
   const { chunks } = (await opened(from)).inspect().operators.find(({ uid }) => uid === 'op').states[0];
   const options = { sql: 'DELETE FROM s WHERE key = 7 AND position > 0' };
-  const one = await edit(from, next(), options);
+  const input = await opened(from);
+  const reads = input.contents.operators.flatMap(({ states }) =>
+    states.flatMap((state) => state.chunks.map((chunk) => vi.spyOn(chunk, 'read'))),
+  );
+  const one = await edit(input, next(), options);
+  expect(reads.filter(({ mock }) => mock.calls.length > 0)).toHaveLength(1);
   expect([chunks > 3, tableOf(one).copiedChunks]).toEqual([true, chunks - 1]);
   const all = await edit(one.path, next(), { maxParallelism: 1000, sql: 'DELETE FROM s WHERE position = 40' });
   const isRight = ({ key, state }) =>
@@ -310,4 +315,27 @@ test('a watermark that is set back is not pushed forward again by the source', a
   expect((await job.snapshot()).contents.operators.map(({ watermark }) => watermark).filter(Boolean)).toEqual([
     100, 100, 100,
   ]);
+});
+
+test("an INSERT takes its query's rows as they come, matched to the columns in each of SQL's ways", async () => {
+  const from = await saved({
+    state: { s: valueState(z.int32()) },
+    keys: ['a'],
+    visit: ({ state }) => state.s.update(1),
+  });
+  const next = folders();
+  const inserting = (...rests) => edit(from, next(), { sql: rests.map((rest) => `INSERT INTO s ${rest}`) });
+  const { path } = await inserting(
+    `(value, "KEY") SELECT '2', 'b'`,
+    `BY NAME (SELECT 3.0 AS Value, 'c' AS key) UNION ALL (SELECT 4, 'd')`,
+    `AS t (key, value) WITH x(k) AS (VALUES ('e')) SELECT k, 5 FROM x -- five`,
+    `SELECT * REPLACE ('f' AS key, 6 AS value) FROM s WHERE key = 'a';`,
+  );
+  const rows = (await tablesIn(path)).s.map(({ key, value }) => key + value);
+  expect(rows.sort()).toEqual(['a1', 'b2', 'c3', 'd4', 'e5', 'f6']);
+  await expect(inserting(`(key) SELECT 'b', 2`)).rejects.toMatchObject({ code: 'SQL_FAILED' });
+  await expect(inserting(`BY NAME SELECT 'b' AS key, 2 AS valeu`)).rejects.toMatchObject({ code: 'SQL_FAILED' });
+  // No memory could hold these rows, so the first is refused only if it is seen before the last is made.
+  const endless = `(key, value) SELECT 'k' || i, nullif(i % 9, 0) FROM range(1_000_000_000_000) ids(i)`;
+  await expect(inserting(endless)).rejects.toMatchObject({ code: 'BAD_VALUE' });
 });

@@ -2,25 +2,16 @@ import { counted, formatBytes, formatCount, formatSeconds } from '../core/units.
 import { type ControlOptions, controlJob, listJobs } from '../engine/control/client.ts';
 import { checkpointDirOf } from '../engine/run/options.ts';
 import type { StopOptions } from '../engine/run/reports.ts';
+import { printJson } from './report.ts';
 import { reportRun } from './run-report.ts';
-import { TableLayout } from './table.ts';
-import { harmless, harmlessLines, print, say } from './terminal.ts';
+import { columnsTitled, TableLayout } from './table.ts';
+import { harmless, print, say } from './terminal.ts';
 
-const COLUMNS = [
-  { title: 'job' },
-  { title: 'state' },
-  { title: 'records', alignRight: true },
-  { title: 'a second', alignRight: true },
-  { title: 'watermark' },
-  { title: 'last checkpoint' },
-];
+const COLUMNS = columnsTitled(['job', 'state', '>records', '>a second', 'watermark', 'last checkpoint']);
 
 export async function list(options: ControlOptions & { json?: boolean }): Promise<void> {
   const jobs = await listJobs(options);
-  if (options.json) {
-    await print(`${harmlessLines(JSON.stringify(jobs, undefined, 2))}\n`);
-    return;
-  }
+  if (options.json) return printJson(jobs);
   if (jobs.length === 0) {
     say(`No job is running or can be resumed in ${checkpointDirOf(options)}.`);
     return;

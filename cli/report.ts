@@ -5,7 +5,7 @@ import { type ToolOptions, throwIfStopped } from '../core/tools/task.ts';
 import { FAR_TIME, formatCount } from '../core/units.ts';
 import { jsonText } from '../formats/json-text.ts';
 import { ProgressLine } from './progress.ts';
-import { TableLayout, terminalWidth } from './table.ts';
+import { columnsTitled, TableLayout, terminalWidth } from './table.ts';
 import { harmless, harmlessLines, interruptible, print, styled } from './terminal.ts';
 
 export interface ReportFlags {
@@ -69,12 +69,11 @@ type Parts = readonly (string | false | undefined)[];
 /** Those that are not empty, with a blank line between them. */
 export const joinParts = (parts: Parts) => parts.flatMap((part) => (part ? `${part.trimEnd()}\n` : [])).join('\n');
 
-/** A column whose title begins with `>` is aligned to the right. One with no text in it is left out. */
+/** The titles are as for `columnsTitled`. A column with no text in it is left out. */
 export function table(titles: readonly string[], rows: readonly (readonly string[])[]): string {
   if (rows.length === 0) return '';
   const used = <T>(cells: readonly T[]) => cells.filter((_, index) => rows.some((row) => row[index] !== ''));
-  const columns = used(titles).map((title) => ({ title: title.replace(/^>/, ''), alignRight: title.startsWith('>') }));
-  const layout = new TableLayout(columns, rows.map(used), terminalWidth());
+  const layout = new TableLayout(columnsTitled(used(titles)), rows.map(used), terminalWidth());
   return (layout.header() + layout.rows(rows.map(used))).replace(/ +$/gm, '');
 }
 

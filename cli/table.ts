@@ -1,10 +1,14 @@
 import { harmless, styled } from './terminal.ts';
 import { cut, displayWidth, padded } from './text-width.ts';
 
-export interface TableColumn {
+interface TableColumn {
   readonly title: string;
   readonly alignRight?: boolean;
 }
+
+/** A title that begins with `>` is that of a column aligned to the right. */
+export const columnsTitled = (titles: readonly string[]): TableColumn[] =>
+  titles.map((title) => ({ title: title.replace(/^>/, ''), alignRight: title.startsWith('>') }));
 
 const GAP = '  ';
 const NARROWEST = 8;

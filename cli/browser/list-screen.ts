@@ -1,7 +1,8 @@
+import { columnsTitled } from '../table.ts';
 import { styled } from '../terminal.ts';
 import { cut } from '../text-width.ts';
 import { Cursor } from './cursor.ts';
-import { Grid, type GridColumn } from './grid.ts';
+import { Grid } from './grid.ts';
 import type { Binding, Navigator, Screen } from './screen.ts';
 
 export interface Item {
@@ -12,7 +13,7 @@ export interface Item {
 export interface ListSetup extends Pick<Screen, 'title' | 'savepoint' | 'sql' | 'work'> {
   /** Lines above the list. */
   facts(): readonly string[];
-  /** One that begins with `>` is aligned to the right. */
+  /** As for `columnsTitled`. */
   readonly titles: readonly string[];
   items(): readonly Item[];
   readonly bindings?: readonly Binding[];
@@ -22,10 +23,7 @@ export interface ListSetup extends Pick<Screen, 'title' | 'savepoint' | 'sql' | 
 export function listScreen(navigator: Navigator, { facts, titles, items, bindings = [], ...rest }: ListSetup): Screen {
   let [filter, shown] = ['', items()];
   const cursor = new Cursor(() => shown.length);
-  const columns: GridColumn[] = titles.map((title) => ({
-    title: title.replace(/^>/, ''),
-    alignRight: title.startsWith('>'),
-  }));
+  const columns = columnsTitled(titles);
   const grid = new Grid(
     cursor,
     () => columns,

@@ -9,7 +9,8 @@ import type { Batch } from '../core/columns/column.ts';
 import { concatRows } from '../core/columns/concat.ts';
 import { DreyError, quoteAll, show } from '../core/errors.ts';
 import { pathStep } from '../core/path-step.ts';
-import { total } from '../core/savepoint/model.ts';
+import { countedChunks } from '../core/savepoint/chunks.ts';
+import { type Chunk, total } from '../core/savepoint/model.ts';
 import { type SqlTable, tablesOf } from '../core/sql/catalog.ts';
 import { distinctNames, literal, pathName, quoted } from '../core/sql/names.ts';
 import { columnsOf } from '../core/sql/outline.ts';
@@ -21,7 +22,7 @@ import { contentsOf, type SavepointLike } from './open.ts';
 import { isRemote, join } from './paths.ts';
 import { writeFolder } from './staging.ts';
 import { fillFile, storage } from './storage.ts';
-import { TEXT_FORMATS } from './text-rows.ts';
+import { writeResult } from './text-rows.ts';
 
 const EXTENSIONS = { parquet: 'parquet', arrow: 'arrows', csv: 'csv', ndjson: 'ndjson' };
 /** DuckDB holds a row group in memory while it writes it. */
@@ -45,42 +46,68 @@ export async function exportSavepoint(
   folder: string,
   options: ExportOptions = {},
 ): Promise<ExportedFile[]> {
-  const { format = 'parquet', signal } = options;
+  const { format = 'parquet' } = options;
   if (!Object.hasOwn(EXTENSIONS, format)) {
     throw new DreyError('INVALID_OPTION', `The format is ${show(format)}.`, {
       hint: `Pass one of ${quoteAll(Object.keys(EXTENSIONS))}.`,
     });
   }
-  const tables = tablesOf(await withCounts(await contentsOf(savepoint, options), options));
+  const contents = await contentsOf(savepoint, options);
+  // Flink's rows are counted on their way out, so the tables that list the counts are written last.
+  let counted: SqlTable[];
+  const tables = tablesOf(contents).map((table, index) =>
+    table.source ? table : { ...table, batches: () => counted[index]!.batches() },
+  );
   const names = distinctNames(tables.map(({ schema, name }) => pathStep(schema ? `${schema}.${name}` : name)));
+  const files = names.map((name) => `${name}.${EXTENSIONS[format]}`);
   return writeFolder(storage, folder, async (staging) => {
     const session =
       format === 'arrow'
         ? undefined
         : await (await import('../core/sql/session.ts')).SqlSession.open(tables, { allowFiles: true });
-    const files: ExportedFile[] = [];
+    const paths = files.map((file) => join(staging.path, staging.own(file)));
     try {
-      for (const [index, table] of tables.entries()) {
-        const [name, file] = [table.source?.name ?? table.name, `${names[index]}.${EXTENSIONS[format]}`];
-        const progress = (rows: number) => ({ doing: 'Exporting', table: name, rows, total: table.rows });
-        const query = { signal, onProgress: (rows: number) => options.onProgress?.(progress(rows)) };
-        const path = join(staging.path, staging.own(file));
-        if (format === 'parquet') await writeParquet(session!, table, path, query);
-        else if (format === 'arrow')
-          await writePieces(
-            path,
-            arrowPieces(table, (rows) => pause(options, progress(rows))),
-          );
-        else await writePieces(path, textPieces(session!, table, format, query));
-        files.push({ table: name, path: join(folder, file), rows: table.rows, bytes: await storage.size(path) });
-      }
-      return files;
+      for (const [index, table] of tables.entries())
+        if (table.source) await writeTable(session, table, paths[index]!, format, options);
+      counted = tablesOf(await withCounts(contents, options));
+      for (const [index, table] of tables.entries())
+        if (!table.source) await writeTable(session, table, paths[index]!, format, options);
     } finally {
       await session?.close();
     }
+    return Promise.all(
+      counted.map(async (table, index) => ({
+        table: nameOf(table),
+        path: join(folder, files[index]!),
+        rows: table.rows,
+        bytes: await storage.size(paths[index]!),
+      })),
+    );
   });
 }
 
+/** Arrow needs no session. */
+function writeTable(
+  session: SqlSession | undefined,
+  table: SqlTable,
+  path: string,
+  format: keyof typeof EXTENSIONS,
+  options: ToolOptions,
+): Promise<void> {
+  const all = Number.isNaN(table.rows) ? undefined : table.rows;
+  const progress = (rows: number) => ({ doing: 'Exporting', table: nameOf(table), rows, total: all });
+  const onBatch = (rows: number) => pause(options, progress(rows));
+  if (format === 'arrow') return writePieces(path, arrowPieces(table, onBatch));
+  const query = { signal: options.signal, onProgress: (rows: number) => options.onProgress?.(progress(rows)) };
+  if (format === 'parquet') return writeParquet(session!, table, path, query);
+  // A spreadsheet wants each field of a struct in a column of its own.
+  const list = format === 'csv' ? columnsOf(table.fields).map(({ name, sql }) => `${sql} AS ${quoted(name)}`) : '*';
+  return fillFile(storage, path, async (file) =>
+    writeResult(await session!.run(`SELECT ${list} FROM ${viewOf(table)}`, query), format, file),
+  );
+}
+
+const nameOf = ({ source, name }: SqlTable) => source?.name ?? name;
 const viewOf = ({ schema = 'main', name }: SqlTable) => pathName([schema, name]);
 
 async function writeParquet(session: SqlSession, table: SqlTable, path: string, query: QueryOptions): Promise<void> {
@@ -91,11 +118,18 @@ async function writeParquet(session: SqlSession, table: SqlTable, path: string, 
       .then(() => writePieces(path, createReadStream(draft, { highWaterMark: 1 << 20 })))
       .finally(() => storage.remove(folder));
   }
-  const rowBytes = table.source && table.rows > 0 ? total(table.source.state.chunks, 'rawBytes') / table.rows : 1;
+  const rowBytes = table.source ? rowBytesOf(table.source.state.chunks) : 1;
   const rows = Math.max(2048, Math.min(122_880, Math.floor(ROW_GROUP_BYTES / rowBytes)));
   const settings = `FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 1000, ROW_GROUP_SIZE ${rows}`;
   await session.execute(`COPY (FROM ${viewOf(table)}) TO ${literal(path)} (${settings})`, query);
   await storage.truncate(path, await storage.size(path)); // which makes it durable
+}
+
+/** Where rows are uncounted, the first chunk must speak for all. */
+function rowBytesOf(chunks: readonly Chunk[]): number {
+  const [first] = Number.isNaN(total(chunks, 'rows')) ? countedChunks(chunks) : [];
+  const known = first ? [first] : chunks;
+  return total(known, 'rawBytes') / total(known, 'rows') || 1;
 }
 
 function writePieces(path: string, pieces: AsyncIterable<string | Uint8Array>): Promise<void> {
@@ -116,18 +150,4 @@ async function* arrowPieces(table: SqlTable, onBatch: (rows: number) => Promise<
     await onBatch((rows += batch.length));
   }
   yield empty.subarray(-8);
-}
-
-async function* textPieces(
-  session: SqlSession,
-  table: SqlTable,
-  name: 'csv' | 'ndjson',
-  query: QueryOptions,
-): AsyncGenerator<string> {
-  // A spreadsheet wants each field of a struct in a column of its own.
-  const list = name === 'csv' ? columnsOf(table.fields).map(({ name, sql }) => `${sql} AS ${quoted(name)}`) : '*';
-  const { columns, batches } = await session.run(`SELECT ${list} FROM ${viewOf(table)}`, query);
-  const format = TEXT_FORMATS[name](columns);
-  for await (const batch of batches) yield format.rows(batch);
-  yield format.end();
 }

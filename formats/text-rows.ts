@@ -1,6 +1,7 @@
 // Results as text. Each column of a batch is turned into text by itself, and the texts are then joined into lines.
 import type { QueryResult, ResultBatch } from '../core/sql/session.ts';
 import { jsonText } from './json-text.ts';
+import type { FileWriter } from './storage.ts';
 
 /** Turns a result into text, some rows at a time. */
 export interface RowFormat {
@@ -108,3 +109,19 @@ function json(columns: Columns): RowFormat {
 }
 
 export const TEXT_FORMATS = { csv, json, ndjson };
+
+/** Writes a whole result, and gives how many rows it had. */
+export async function writeResult(
+  { columns, batches }: QueryResult,
+  name: keyof typeof TEXT_FORMATS,
+  file: FileWriter,
+): Promise<number> {
+  const format = TEXT_FORMATS[name](columns);
+  let rows = 0;
+  for await (const batch of batches) {
+    file.write(format.rows(batch));
+    rows += batch.length;
+  }
+  file.write(format.end());
+  return rows;
+}

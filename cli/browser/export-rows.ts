@@ -5,7 +5,7 @@ import { dirname, extname } from 'node:path';
 import { io } from '../../core/errors.ts';
 import { isRemote } from '../../formats/paths.ts';
 import { type FileWriter, fillFile, storage } from '../../formats/storage.ts';
-import { TEXT_FORMATS } from '../../formats/text-rows.ts';
+import { TEXT_FORMATS, writeResult } from '../../formats/text-rows.ts';
 import { DreyError, type QueryOptions, type Savepoint } from '../../toolkit.ts';
 
 /** Writes all the rows of a query to a new file, whole or not at all, and gives how many there were. */
@@ -20,13 +20,7 @@ export async function exportRows(
     throw new DreyError('INVALID_OPTION', `End the name with .csv, .json or .ndjson, to say how to write ${path}.`);
   let rows = 0;
   const fill = async (file: FileWriter) => {
-    const { columns, batches } = await savepoint.stream(sql, options);
-    const format = TEXT_FORMATS[name](columns);
-    for await (const batch of batches) {
-      file.write(format.rows(batch));
-      rows += batch.length;
-    }
-    file.write(format.end());
+    rows = await writeResult(await savepoint.stream(sql, options), name, file);
   };
   await (isRemote(path) ? fillFile(storage, path, fill) : fillByDraft(path, fill));
   return rows;

@@ -222,6 +222,9 @@ test('the other tools give the same on a savepoint that has not been counted', a
     const files = await exportSavepoint(await large(), at(format), { format });
     expect(files.find(({ table }) => table === 'sessions.cookies').rows).toBe(28);
   }
+  await exportSavepoint(small, at('counted'), { format: 'csv' });
+  for (const file of ['_states.csv', 'sessions.cookies.csv'])
+    expect(readFileSync(at('csv', file), 'utf8')).toBe(readFileSync(at('counted', file), 'utf8'));
   expect(await listSavepoints(sample('.'))).toContainEqual(expect.objectContaining({ path: SHOP, kind: 'savepoint' }));
 });
 

@@ -1,11 +1,14 @@
 import { type Columns, isNumeric, type RowFormat, TEXT_FORMATS, textOf } from '../formats/text-rows.ts';
-import { TableLayout, terminalWidth } from './table.ts';
+import { type TableColumn, TableLayout, terminalWidth } from './table.ts';
 
 /** The columns' widths come from so many first rows. */
 const SAMPLE_ROWS = 1000;
 
+export const headsOf = (columns: Columns): TableColumn[] =>
+  columns.map(({ name, type }) => ({ title: name, alignRight: isNumeric(type) }));
+
 function table(columns: Columns): RowFormat {
-  const heads = columns.map(({ name, type }) => ({ title: name, alignRight: isNumeric(type) }));
+  const heads = headsOf(columns);
   const writers = columns.map(({ type }) => textOf(type));
   let layout: TableLayout | undefined;
   let waiting: string[][] = [];

@@ -1,7 +1,7 @@
 import { harmless, styled } from './terminal.ts';
 import { cut, displayWidth, padded } from './text-width.ts';
 
-interface TableColumn {
+export interface TableColumn {
   readonly title: string;
   readonly alignRight?: boolean;
 }

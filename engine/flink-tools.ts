@@ -6,13 +6,12 @@ import type { SavedContents } from '../core/savepoint/model.ts';
 import { isPlainObject } from '../core/schema/json.ts';
 import type { CheckOptions, CheckReport } from '../core/tools/check.ts';
 import type { MigrateOptions, MigrationLog } from '../core/tools/migrate.ts';
-import { Scratch } from '../core/tools/scratch.ts';
 import type { FlinkOptions } from '../formats/flink/options.ts';
 import { checkUpgrade } from '../formats/flink/upgrade/check.ts';
 import { type FlinkMigrators, migratedFor } from '../formats/flink/upgrade/migrate.ts';
 import { withUids } from '../formats/flink/upgrade/uids.ts';
 import { contentsOfBoth, type SavepointLike } from '../formats/open.ts';
-import { type Destination, Publisher, type WriteReport } from '../formats/publish.ts';
+import { type Destination, publish, type WriteReport } from '../formats/publish.ts';
 
 export interface AgainstOption extends FlinkOptions {
   /** Any savepoint of the new Flink job. Only its operators and serializers count, so it may hold next to nothing. */
@@ -38,11 +37,7 @@ export async function migrateAgainst(
 ): Promise<WriteReport & MigrationLog> {
   const migrators = await migratorsOf(options);
   const [input, next] = await openBoth(savepoint, options, [...(options.drop ?? []), ...Object.keys(migrators)]);
-  const publisher = await Publisher.to(out, options, input);
-  return Scratch.during(async (scratch) => {
-    const { draft, log } = await migratedFor(input, next, migrators, scratch, options);
-    return { ...(await publisher.publish(draft)), ...log };
-  });
+  return publish(input, out, options, (scratch) => migratedFor(input, next, migrators, scratch, options));
 }
 
 async function openBoth(

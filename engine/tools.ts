@@ -8,10 +8,9 @@ import { type CheckOptions, type CheckReport, checkRestore } from '../core/tools
 import { type ConvertOptions, planConversion } from '../core/tools/convert.ts';
 import { type Estimate, type EstimateOptions, estimateSize } from '../core/tools/estimate.ts';
 import { carriedOut, type MigrateOptions, type MigrationLog, migrated } from '../core/tools/migrate.ts';
-import { Scratch } from '../core/tools/scratch.ts';
 import type { FlinkOptions } from '../formats/flink/options.ts';
 import { contentsOf, type SavepointLike } from '../formats/open.ts';
-import { type Destination, Publisher, type WriteOptions, type WriteReport } from '../formats/publish.ts';
+import { type Destination, publish, type WriteOptions, type WriteReport } from '../formats/publish.ts';
 import type { CsvOptions } from '../formats/records/state-rows.ts';
 import type { JobDefinition } from './api/job.ts';
 import type { AgainstOption, MigratorsOption } from './flink-tools.ts';
@@ -45,11 +44,7 @@ export async function migrate(
 ): Promise<WriteReport & MigrationLog> {
   if (isAgainst(options)) return (await import('./flink-tools.ts')).migrateAgainst(savepoint, out, options);
   const [input, { operators }] = [await contentsOf(savepoint), await declare(options)];
-  const publisher = await Publisher.to(out, options, input);
-  return Scratch.during(async (scratch) => {
-    const { draft, log } = await migrated(input, operators, scratch, options);
-    return { ...(await publisher.publish(draft)), ...log };
-  });
+  return publish(input, out, options, (scratch) => migrated(input, operators, scratch, options));
 }
 
 /** Writes a savepoint of drey with the state of one of Flink's, which counts as version 1. */
@@ -66,12 +61,10 @@ export async function convert(
   }
   const { name, operators } = await declare(options);
   const input = await named(contents, operators, options);
-  const publisher = await Publisher.to(out, options, input);
-  const { savepoint, plan, origins } = await planConversion(input, operators, options, Date.now());
-  if (plan.problems.length > 0) throw refusal(input.path, plan.problems, 'convert');
-  return Scratch.during(async (scratch) => {
-    const { draft, log } = await carriedOut(plan, { ...savepoint, job: name }, operators, scratch, options);
-    return { ...(await publisher.publish(draft, origins)), ...log };
+  return publish(input, out, options, async (scratch) => {
+    const { savepoint, plan, origins } = await planConversion(input, operators, options, Date.now());
+    if (plan.problems.length > 0) throw refusal(input.path, plan.problems, 'convert');
+    return { ...(await carriedOut(plan, { ...savepoint, job: name }, operators, scratch, options)), origins };
   });
 }
 
@@ -95,15 +88,15 @@ export async function bootstrap(
   out: Destination,
   options: JobOption & BootstrapOptions & CsvOptions & WriteOptions,
 ): Promise<WriteReport> {
-  const [{ name, operators }, publisher] = [await declare(options), await Publisher.to(out, options)];
+  const { name, operators } = await declare(options);
   const { csvStateRows } = await import('../formats/records/state-rows.ts');
   const { checkReadOptions } = await import('./connectors/file-source.ts');
   const csv = { encoding: options.encoding, decimalMark: options.decimalMark, dateOrder: options.dateOrder };
   checkReadOptions(csv, 'bootstrap');
   const readCsv = (path: string, table: TableShape) => csvStateRows(path, table, csv);
-  return Scratch.during((scratch) =>
-    publisher.publish(bootstrapped(name, operators, scratch, { ...options, readCsv })),
-  );
+  return publish(undefined, out, options, (scratch) => ({
+    draft: bootstrapped(name, operators, scratch, { ...options, readCsv }),
+  }));
 }
 
 /** How large a job's state will be, from its schemas alone. */

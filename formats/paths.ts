@@ -46,7 +46,7 @@ export function relative(from: string, to: string): string {
   return start && start.bucket === end?.bucket ? posix.relative(`/${start.key}`, `/${end.key}`) : resolve(to);
 }
 
-export const isAbsolute = (place: string): boolean => isRemote(place) || path.isAbsolute(place);
+const isAbsolute = (place: string): boolean => isRemote(place) || path.isAbsolute(place);
 
 /** Whether `place` is the folder or lies below it. */
 export function isWithin(folder: string, place: string): boolean {

@@ -7,13 +7,12 @@ import { withCounts } from '../core/tools/count.ts';
 import { type DiffOptions, type DiffReport, diffContents } from '../core/tools/diff.ts';
 import { type EditLog, type EditOptions, edited } from '../core/tools/edit.ts';
 import { type FoundRow, foundRows } from '../core/tools/find.ts';
-import { Scratch } from '../core/tools/scratch.ts';
 import { type SizeOptions, type SizeReport, sizeOfContents } from '../core/tools/size.ts';
 import type { ToolOptions } from '../core/tools/task.ts';
 import { type VerifyReport, verifyContents } from '../core/tools/verify.ts';
 import type { FlinkOptions } from './flink/options.ts';
 import { contentsOf, contentsOfBoth, type SavepointLike } from './open.ts';
-import { type Destination, Publisher, type WriteOptions, type WriteReport } from './publish.ts';
+import { type Destination, publish, type WriteOptions, type WriteReport } from './publish.ts';
 
 /** Measures each operator and state. */
 export async function size(savepoint: SavepointLike, options: SizeOptions & FlinkOptions = {}): Promise<SizeReport> {
@@ -64,7 +63,7 @@ export async function compact(
   options: CompactOptions & WriteOptions & FlinkOptions = {},
 ): Promise<WriteReport> {
   const input = await contentsOf(savepoint, options);
-  return (await Publisher.to(out, options, input)).publish(compacted(input, options));
+  return publish(input, out, options, () => ({ draft: compacted(input, options) }));
 }
 
 /** Writes a changed savepoint. Chunks that no edit touches are copied. */
@@ -72,12 +71,7 @@ export async function edit(
   savepoint: SavepointLike,
   out: Destination,
   options: EditOptions & WriteOptions & FlinkOptions,
-): Promise<WriteReport & Omit<EditLog, 'origins'>> {
+): Promise<WriteReport & EditLog> {
   const input = await contentsOf(savepoint, options);
-  const publisher = await Publisher.to(out, options, input);
-  return Scratch.during(async (scratch) => {
-    const { draft, log } = await edited(input, scratch, options);
-    const { origins, ...rest } = log;
-    return { ...(await publisher.publish(draft, origins)), ...rest };
-  });
+  return publish(input, out, options, (scratch) => edited(input, scratch, options));
 }

@@ -1,12 +1,8 @@
+import type { TableColumn } from '../table.ts';
 import { styled } from '../terminal.ts';
 import { cut, displayWidth, padded } from '../text-width.ts';
 import type { Cursor } from './cursor.ts';
 import type { Binding } from './screen.ts';
-
-export interface GridColumn {
-  readonly title: string;
-  readonly alignRight?: boolean;
-}
 
 export interface GridRow {
   readonly cells: readonly string[];
@@ -28,7 +24,7 @@ export class Grid {
   /** `rowAt` gives undefined for a row that is on its way. */
   constructor(
     readonly cursor: Cursor,
-    private readonly columns: () => readonly GridColumn[],
+    private readonly columns: () => readonly TableColumn[],
     private readonly rowAt: (index: number) => GridRow | undefined,
   ) {}
 

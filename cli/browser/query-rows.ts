@@ -1,14 +1,15 @@
 import { formatCount } from '../../core/units.ts';
-import { isNumeric } from '../../formats/text-rows.ts';
 import type { QueryResult } from '../../toolkit.ts';
-import { type GridColumn, WIDEST_CELL } from './grid.ts';
+import { headsOf } from '../row-formats.ts';
+import type { TableColumn } from '../table.ts';
+import { WIDEST_CELL } from './grid.ts';
 import { membersOf, preview } from './values.ts';
 
 const MOST_BYTES = 32 << 20;
 
 /** Some rows of a result, held to be looked at. */
 export interface HeldRows {
-  readonly columns: readonly GridColumn[];
+  readonly columns: readonly TableColumn[];
   readonly rows: readonly (readonly unknown[])[];
   /** Whether the result had no more. */
   readonly isAll: boolean;
@@ -16,7 +17,7 @@ export interface HeldRows {
 
 /** Reads at most so many rows, and fewer if they are large. */
 export async function holdRows({ columns, batches }: QueryResult, most: number): Promise<HeldRows> {
-  const heads = columns.map(({ name, type }) => ({ title: name, alignRight: isNumeric(type) }));
+  const heads = headsOf(columns);
   const rows: unknown[][] = [];
   let bytes = 0;
   for await (const batch of batches) {

@@ -1,7 +1,7 @@
 // A job whose state has what a browser finds hard: wide letters, escape sequences, a huge value and a huge list.
 import { defineJob, generatorSource, listState, mapState, tumbling, valueState, z } from 'drey';
 
-export const ODD_KEYS = ['王小明', '🦊 fox', '\x1b[31mred\x1b]0;title\x07'];
+const ODD_KEYS = ['王小明', '🦊 fox', '\x1b[31mred\x1b]0;title\x07'];
 export const START = Date.UTC(2026, 0, 1);
 const HOUR = 3_600_000;
 

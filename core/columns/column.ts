@@ -89,7 +89,7 @@ export function nullCount({ length, validity }: Column): number {
 }
 
 /** The bytes that a column holds before compression. */
-export function rawSize({ length, validity, values, offsets, children = [] }: Column): number {
+function rawSize({ length, validity, values, offsets, children = [] }: Column): number {
   const own = (validity?.byteLength ?? 0) + (values?.byteLength ?? 0) + (offsets?.byteLength ?? 0);
   if (!values && children.length === 0) return own + length * EMPTY_STRUCT_BYTES;
   return children.reduce((sum, child) => sum + rawSize(child), own);

@@ -19,7 +19,7 @@ export function rowEquality(fields: readonly ColumnField[], a: Columns, b: Colum
   return allOf(fields.map(({ name, type }) => equality(type, a[name]!, b[name]!)));
 }
 
-export function allOf(parts: readonly Equality[]): Equality {
+function allOf(parts: readonly Equality[]): Equality {
   if (parts.length === 1) return parts[0]!;
   return (rowA, rowB) => {
     for (let index = 0; index < parts.length; index++) if (!parts[index]!(rowA, rowB)) return false;
@@ -27,7 +27,7 @@ export function allOf(parts: readonly Equality[]): Equality {
   };
 }
 
-export function isPresent({ validity }: Column, row: number): boolean {
+function isPresent({ validity }: Column, row: number): boolean {
   return !validity || bitAt(validity, row);
 }
 

@@ -6,7 +6,7 @@ import { hasDuration } from '../state/ttl.ts';
 import { MAX_TIME } from '../time.ts';
 import { type DerivedColumn, isKeyed, type OperatorInfo, type StateInfo } from './model.ts';
 
-export const DOMAIN: Type = { kind: 'enum', members: ['event', 'processing'] };
+const DOMAIN: Type = { kind: 'enum', members: ['event', 'processing'] };
 
 /** The columns that are stored for a state, in order. */
 export function storedFields({ keyType }: Pick<OperatorInfo, 'keyType'>, state: StateInfo): Field[] {

@@ -48,15 +48,13 @@ export interface EditOptions extends Edits, ToolOptions, SqlOptions {}
 export interface EditLog {
   readonly statements: readonly StatementResult[];
   readonly receipt?: Receipt;
-  /** For each table of the result, its name in the input. */
-  readonly origins: ReadonlyMap<string, string>;
 }
 
 export async function edited(
   input: SavedContents,
   scratch: Scratch,
   options: EditOptions,
-): Promise<{ draft: SavepointDraft; log: EditLog }> {
+): Promise<{ draft: SavepointDraft; log: EditLog; origins: ReadonlyMap<string, string> }> {
   // Mistakes in the quick edits are found before the slow ones are made.
   const shifts = shiftsOf(input, options.shiftStamps);
   const watermarks = watermarksOf(input, options.watermark);
@@ -105,7 +103,7 @@ export async function edited(
 
   const { savepoint: result, origins } = renamed(savepoint, options);
   const draft = mapStates(result, (table) => ({ ...table.state, chunks: chunksOf(table, 'Writing', options, unread) }));
-  return { draft, log: { statements, receipt, origins } };
+  return { draft, log: { statements, receipt }, origins };
 }
 
 /**

@@ -18,7 +18,7 @@ export function timeOf(time: Time, what: string): number {
   });
 }
 
-export function canExpire(state: StateInfo): boolean {
+function canExpire(state: StateInfo): boolean {
   return state.kind === 'broadcast' || (isKeyed(state) && state.kind !== 'timers' && !state.windowed);
 }
 

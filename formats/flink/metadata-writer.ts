@@ -12,7 +12,7 @@ import {
 } from './metadata.ts';
 
 /** The newest that Flink 1.18 reads and that holds no Java objects. */
-export const WRITTEN_VERSION = 3;
+const WRITTEN_VERSION = 3;
 
 /** Takes only what a canonical savepoint has: streams that are inline or beside the metadata, and no RocksDB files. */
 export function encodeMetadata({ checkpointId, masterStates, operators }: Omit<Metadata, 'version'>): Buffer {

@@ -60,7 +60,7 @@ function takesNoBytes(serializer: Serializer): boolean {
  * Java lets a map's key be null and SQL does not. So that maps by string are still SQL's maps, that key is shown
  * as this text. It begins with a code point that Unicode keeps out of text.
  */
-export const NULL_KEY = '\ufdd1null';
+const NULL_KEY = '\ufdd1null';
 
 /** What a map of these keys needs beyond being a list of entries. */
 export function mapShape(key: Type, value: Type) {

@@ -31,8 +31,6 @@ import { Undecodable } from './values.ts';
 export { valueSerializer } from './values.ts';
 export { opaque };
 
-export const SERIALIZERS = { boolean: BOOLEAN, int: INT, long: LONG, string: JAVA_STRING, bytes: BYTES };
-
 /** Gives a user's decoder for a snapshot, if there is one. */
 export type OwnSerializers = (snapshot: Snapshot) => Serializer | undefined;
 

@@ -3,7 +3,7 @@ import type { Snapshot } from '../serializers/snapshot.ts';
 import type { SqlType } from '../serializers/sql-types.ts';
 
 /** A snapshot does not tell `int` from `Integer`. */
-export const PRIMITIVE = /^(Boolean|Byte|Short|Char|Int|Long|Float|Double)(PrimitiveArray)?$/;
+const PRIMITIVE = /^(Boolean|Byte|Short|Char|Int|Long|Float|Double)(PrimitiveArray)?$/;
 
 const NAMES = new Map(
   Object.entries({

@@ -6,6 +6,7 @@ import { type Emitted, type HarnessOptions, lookUp, Rig } from './rig.ts';
 export class JobHarness extends Harness {
   /** Timestamps and watermarks come from the records, by the source's own settings. */
   push(source: string, ...records: unknown[]): void {
+    lookUp(this.rig.sources, 'source', source); // or push(record), with no uid, would do nothing
     for (const record of records) this.feed(source, (input) => input.push(record));
   }
 

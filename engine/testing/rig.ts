@@ -1,17 +1,17 @@
-import { DreyError, quoteAll } from '../../core/errors.ts';
+import { DreyError, quoteAll, show } from '../../core/errors.ts';
 import { chunkOf } from '../../core/savepoint/chunks.ts';
 import type { RestoreOptions } from '../../core/savepoint/restore-plan.ts';
-import type { Savepoint } from '../../core/savepoint/savepoint.ts';
+import { Savepoint } from '../../core/savepoint/savepoint.ts';
 import { copyAny } from '../../core/schema/copy.ts';
 import type { Clock } from '../../core/time.ts';
 import { storage } from '../../formats/storage.ts';
-import type { JobDefinition } from '../api/job.ts';
+import { JobDefinition } from '../api/job.ts';
 import { bindParams } from '../api/params.ts';
 import type { LogLine } from '../api/runtime-context.ts';
 import { PortExchange } from '../exchange/exchange.ts';
 import type { SourceSetup } from '../operators/source.ts';
 import { Environments } from '../runtime/environments.ts';
-import type { Node } from '../runtime/graph.ts';
+import { invalidJob, type Node } from '../runtime/graph.ts';
 import { Layout } from '../runtime/layout.ts';
 import type { Emit, Operator, OperatorEnvironment, RunEnvironment } from '../runtime/operator.ts';
 import { Pipeline } from '../runtime/pipeline.ts';
@@ -87,6 +87,7 @@ export class Rig {
   }
 
   static async open(job: JobDefinition, options: RigOptions): Promise<Rig> {
+    checkArguments(job, options);
     const rig = new Rig(job, options);
     try {
       await rig.pipeline.open();
@@ -123,6 +124,21 @@ export class Rig {
   }
 }
 
+/** Tests are often JavaScript, where nothing else notices a path or a missing await. */
+function checkArguments(job: unknown, { from }: HarnessOptions): void {
+  const found = (value: unknown) => (value instanceof Promise ? 'a promise' : show(value));
+  if (!(job instanceof JobDefinition))
+    throw invalidJob(
+      `Cannot test ${found(job)}: it is not a job.`,
+      'Pass what defineJob gives, or await loadJob(path).',
+    );
+  if (from !== undefined && !(from instanceof Savepoint)) {
+    throw new DreyError('INVALID_OPTION', `The option "from" is ${found(from)}, not a savepoint.`, {
+      hint: 'Pass await harness.snapshot(), or await openSavepoint(path).',
+    });
+  }
+}
+
 function recorder(lists: Map<string, Emitted[]>, name: string): Emit {
   const list = lists.get(name) ?? [];
   lists.set(name, list);
@@ -131,7 +147,7 @@ function recorder(lists: Map<string, Emitted[]>, name: string): Emit {
 
 export function lookUp<T>(found: ReadonlyMap<string, T>, what: string, name: string): T {
   if (found.has(name)) return found.get(name)!;
-  throw new DreyError('NOT_FOUND', `The job has no ${what} "${name}".`, {
+  throw new DreyError('NOT_FOUND', `The job has no ${what} ${typeof name === 'string' ? `"${name}"` : show(name)}.`, {
     hint: `Name one of ${quoteAll(found.keys())}.`,
   });
 }

@@ -17,7 +17,7 @@ export default defineConfig({
     setupFiles: ['./scripts/own-folder.fixture.ts'],
     ...(process.env.CI && { reporters: ['default', './scripts/tally-reporter.mjs'] }),
     projects: [
-      { extends: true, test: { name: 'main', exclude: [EXTERNAL, 'node_modules', 'dist'], isolate: false } },
+      { extends: true, test: { name: 'main', exclude: [EXTERNAL, 'node_modules', 'dist', 'starter'], isolate: false } },
       // These need a package registry, another program, or the folder ../shared. Without it they fail.
       { extends: true, test: { name: 'external', include: [EXTERNAL], testTimeout: 300_000 } },
     ],

@@ -62,11 +62,11 @@ beforeAll(() => {
 
 afterAll(() => rmSync(clone, { recursive: true, force: true }), 60_000);
 
-/** Installs drey in a new project of the given type, and uses it there. */
+/** Installs drey in a new project of the given type, and uses it there. Gives the project's node_modules. */
 function expectToWork(source, type) {
   const at = scratch({ 'job.ts': JOB, 'tsconfig.json': JSON.stringify(TSCONFIG) });
-  const tools = ['typescript', '@types/node'].map((name) => `"${name}@${manifest.devDependencies[name]}"`).join(' ');
-  shell(at(), `npm init -y && npm pkg set type=${type} && npm install "${source}" ${tools}`);
+  const typescript = `typescript@${manifest.devDependencies.typescript}`;
+  shell(at(), `npm init -y && npm pkg set type=${type} && npm install "${source}" "${typescript}"`);
   shell(at(), 'npx --no drey run job.ts --savepoint saved');
   const rows = shell(at(), 'npx --no drey sql saved --format csv "SELECT key, value FROM sums.sum ORDER BY key"');
   expect(rows).toBe('key,value\neven,2450\nodd,2500\n');
@@ -78,6 +78,7 @@ function expectToWork(source, type) {
   const excused = /^node_modules\/(@uwdata\/flechette\/|drey\/dist\/.*\/kafka\/.*module '@platformatic\/kafka').*\n/gm;
   expect(shell(at(), 'npx --no tsc || true').replace(excused, '')).toBe('');
   expect(shell(at(), 'node entries.mjs')).toBe('');
+  return at('node_modules');
 }
 
 test('this checkout compresses with the native zstd', async () => {
@@ -95,10 +96,19 @@ test('npm run demo works alone, works again, and leaves the clone clean', () => 
 
 test('the tarball holds only what a user needs, and works in a CommonJS project', () => {
   const [{ filename, files }] = JSON.parse(shell(clone, 'npm run --silent setup && npm pack --json'));
-  const needed = /^(dist\/.*\.(js|d\.ts|proto|java)|docs\/.*\.(md|svg|json|yml)|[A-Z]+(\.md)?|package\.json)$/;
+  const needed =
+    /^(dist\/.*\.(js|d\.ts|proto|java)|docs\/.*\.(md|svg|json|yml)|starter\/.*|[A-Z]+(\.md)?|package\.json)$/;
   const paths = files.map(({ path }) => path);
-  expect(paths.filter((path) => !needed.test(path) || /\.(test|test-d|fixture)\./.test(path))).toEqual([]);
-  expectToWork(join(clone, filename), 'commonjs');
+  expect(paths.filter((path) => !needed.test(path) || /^dist.*\.(test|test-d|fixture)\./.test(path))).toEqual([]);
+  const installed = expectToWork(join(clone, filename), 'commonjs');
+
+  // The installed drey begins a project elsewhere, by the steps that it prints.
+  const at = scratch();
+  const steps = shell(at(), `"${installed}/.bin/drey" init 2>&1`).match(/(?<=^ {2}).*/gm);
+  expect(shell(at(), steps.join(' && ').replaceAll('npx ', 'npx --no '))).toMatch(
+    /pass 2\n[\s\S]*\nbob(?! has).*12\.5/,
+  );
+  expect(shell(at(), `"${installed}/.bin/tsc"`)).toBe('');
 });
 
 test('a git URL works in an ES module project', () => {

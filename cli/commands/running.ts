@@ -30,6 +30,13 @@ const CLUSTER_ONLY = ['detach', 'node', 'external', 'flinkConfig'];
 
 export function addRunningCommands(program: Command): void {
   program.commandsGroup('Run jobs:');
+  program
+    .command('init')
+    .description('write a starter job, with its input and its test; no file is replaced')
+    .argument('[folder]', 'where to write it', folder, '.')
+    .addHelpText('after', example('drey init', 'drey init my-job'))
+    .action(async (path) => (await import('../init.ts')).init(path));
+
   const run = program
     .command('run')
     .description('run a job until its input ends or it is stopped, resuming if it was cut off')

@@ -13,6 +13,7 @@ export default defineConfig({
   },
   test: {
     testTimeout: 120_000,
+    hookTimeout: 60_000, // removing an installed project is slow on a busy machine
     maxWorkers: Math.min(4, availableParallelism()),
     setupFiles: ['./scripts/own-folder.fixture.ts'],
     ...(process.env.CI && { reporters: ['default', './scripts/tally-reporter.mjs'] }),

@@ -1,7 +1,5 @@
 import java.io.IOException;
 import java.util.Map;
-import org.apache.flink.api.common.eventtime.WatermarkStrategy;
-import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.connector.sink2.*;
 import org.apache.flink.api.connector.source.*;
 import org.apache.flink.configuration.Configuration;
@@ -9,8 +7,8 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /** A workload of FlinkBench as a jar for a cluster, where its statics are each TaskManager's own. */
 public class ClusterBench {
-  public static class Events extends FlinkBench.Generator {
-    Events(int count) { super(0, count, false, true); }
+  public static class Events extends FlinkBench.Generator<FlinkBench.Event> {
+    Events(int count) { super(new FlinkBench.Users(), 0, count, true); }
     public SourceReader<FlinkBench.Event, SourceSplit> createReader(SourceReaderContext context) {
       FlinkBench.mayStart.complete(null);
       FlinkBench.mayEnd.complete(null);
@@ -44,8 +42,7 @@ public class ClusterBench {
         "execution.checkpointing.interval", "10 s",
         "execution.checkpointing.dir", args[3])));
     env.setParallelism(Integer.parseInt(args[2]));
-    FlinkBench.job(args[0], env, env.fromSource(new Events(Integer.parseInt(args[1])),
-        WatermarkStrategy.forMonotonousTimestamps(), "events", Types.POJO(FlinkBench.Event.class))).sinkTo(new PrintedChecksum());
+    FlinkBench.job(args[0], env, new Events(Integer.parseInt(args[1])).addTo(env)).sinkTo(new PrintedChecksum());
     env.execute(args[0]);
   }
 }

@@ -1,4 +1,5 @@
 import java.io.IOException;
+import java.io.Serializable;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
@@ -70,27 +71,52 @@ public class FlinkBench {
 
   // ---- source and sink ----
 
+  /** What a source emits. Event i is made from its hash h, and from the number of its key. */
+  public interface Records<T> extends Serializable {
+    T create();
+    int key(int h);
+    void fill(T record, int key, int h, int i);
+  }
+
+  public static class Users implements Records<Event> {
+    public Event create() { return new Event(); }
+    public int key(int h) { return (int) ((h & 0xffffffffL) % KEY_COUNT); }
+    String name(int key) { return KEY_PREFIX + key; }
+    public void fill(Event e, int key, int h, int i) { e.user = name(key); e.item = item(h); e.amount = amount(h); e.ts = ts(i); }
+  }
+
+  public static class ManyUsers extends Users {
+    public int key(int h) { return (int) ((h & 0xffffffffL) % BIG_KEY_COUNT); }
+  }
+
+  static int item(int h) { return (h >>> 7) % 500; }
+  static int amount(int h) { return (h >>> 11) % 1000; }
+  static int ts(int i) { return i / 100; }
+
   /** Stateless generator of events from..to-1. With byKey, one subtask emits all of a user's events, in order. */
-  public static class Generator implements Source<Event, SourceSplit, Integer> {
-    final int from, to; final boolean bigKeys, byKey;
-    Generator(int from, int to, boolean bigKeys, boolean byKey) {
-      this.from = from; this.to = to; this.bigKeys = bigKeys; this.byKey = byKey;
+  public static class Generator<T> implements Source<T, SourceSplit, Integer> {
+    final Records<T> records; final int from, to; final boolean byKey;
+    Generator(Records<T> records, int from, int to, boolean byKey) {
+      this.records = records; this.from = from; this.to = to; this.byKey = byKey;
     }
 
-    public SourceReader<Event, SourceSplit> createReader(SourceReaderContext context) {
+    DataStream<T> addTo(StreamExecutionEnvironment env) {
+      @SuppressWarnings("unchecked") Class<T> type = (Class<T>) records.create().getClass();
+      return env.fromSource(this, WatermarkStrategy.forMonotonousTimestamps(), "events", Types.POJO(type)).uid("events");
+    }
+
+    public SourceReader<T, SourceSplit> createReader(SourceReaderContext context) {
       deployed.compareAndSet(0, System.nanoTime());
       final int subtask = context.getIndexOfSubtask(), p = context.currentParallelism();
       final boolean share = byKey && p > 1;
       final int step = byKey ? 1 : p;
       return new SourceReader<>() {
-        final Event event = new Event();
+        final T event = records.create();
         final int[] batch = new int[256];
         int next = byKey ? from : from + subtask;
         boolean started, done;
 
-        private int key(int h) { return (int) (bigKeys ? (h & 0xffffffffL) % BIG_KEY_COUNT : (h & 0xffffffffL) % KEY_COUNT); }
-
-        public InputStatus pollNext(ReaderOutput<Event> out) {
+        public InputStatus pollNext(ReaderOutput<T> out) {
           if (!started) {
             if (!mayStart.isDone()) return InputStatus.NOTHING_AVAILABLE;
             started = true;
@@ -106,16 +132,13 @@ public class FlinkBench {
           int n = 0, i = next;
           for (int j = 0; j < 255 && i < to; j++, i += step) { // branch-free pick of this subtask's events
             batch[n] = i;
-            n += share ? (((key(fmix32(i)) % p) ^ subtask) - 1) >>> 31 : 1;
+            n += share ? (((records.key(fmix32(i)) % p) ^ subtask) - 1) >>> 31 : 1;
           }
           next = i;
           for (int j = 0; j < n; j++) {
             int h = fmix32(batch[j]);
-            event.user = KEY_PREFIX + key(h);
-            event.item = (h >>> 7) % 500;
-            event.amount = (h >>> 11) % 1000;
-            event.ts = batch[j] / 100;
-            out.collect(event, event.ts);
+            records.fill(event, records.key(h), h, batch[j]);
+            out.collect(event, ts(batch[j]));
           }
           return InputStatus.MORE_AVAILABLE;
         }
@@ -335,9 +358,19 @@ public class FlinkBench {
 
   // ---- driver ----
 
+  /** Builds a workload on the events from..to-1. */
+  interface Jobs { DataStream<Out> build(String workload, StreamExecutionEnvironment env, int from, int to); }
+
   public static void main(String[] args) {
+    drive(args, (workload, env, from, to) -> {
+      Users users = List.of("big", "savepoint", "restore").contains(workload) ? new ManyUsers() : new Users();
+      return job(workload, env, new Generator<>(users, from, to, !workload.equals("stateless")).addTo(env));
+    });
+  }
+
+  static void drive(String[] args, Jobs jobs) {
     try {
-      System.out.println(run(args[0], Integer.parseInt(args[1]), Integer.parseInt(args[2]), args[3], Path.of(args[4])));
+      System.out.println(run(jobs, args[0], Integer.parseInt(args[1]), Integer.parseInt(args[2]), args[3], Path.of(args[4])));
       System.exit(0);
     } catch (Throwable t) {
       t.printStackTrace();
@@ -345,7 +378,19 @@ public class FlinkBench {
     }
   }
 
-  static String run(String workload, int events, int p, String backend, Path scratch) throws Exception {
+  /** For any Flink in this JVM: it listens on loopback only, reuses objects, and fails rather than use Kryo or restart. */
+  static Configuration localSettings() {
+    Configuration conf = new Configuration();
+    for (String key : List.of("rest.bind-address", "rest.address", "jobmanager.bind-host", "jobmanager.rpc.address",
+        "taskmanager.bind-host", "taskmanager.host")) conf.setString(key, "127.0.0.1");
+    conf.setString("rest.bind-port", "0");
+    conf.setString("restart-strategy.type", "none");
+    conf.setString("pipeline.generic-types", "false");
+    conf.setString("pipeline.object-reuse", "true");
+    return conf;
+  }
+
+  static String run(Jobs jobs, String workload, int events, int p, String backend, Path scratch) throws Exception {
     boolean saves = workload.equals("savepoint"), restores = workload.equals("restore");
     int from = Integer.parseInt(env("FROM", restores ? "20000000" : "0"));
     int checkpointMs = Integer.parseInt(env("CHECKPOINT_MS", "0"));
@@ -353,14 +398,8 @@ public class FlinkBench {
     Path savepoint = Path.of(env("SAVEPOINT", scratch.resolve("savepoint").toString())).toAbsolutePath();
     if (saves && Files.exists(savepoint)) throw new IOException("already exists: " + savepoint);
 
-    Configuration conf = new Configuration();
-    for (String key : List.of("rest.bind-address", "rest.address", "jobmanager.bind-host", "jobmanager.rpc.address",
-        "taskmanager.bind-host", "taskmanager.host")) conf.setString(key, "127.0.0.1");
-    conf.setString("rest.bind-port", "0");
+    Configuration conf = localSettings();
     conf.setString("execution.runtime-mode", "STREAMING");
-    conf.setString("restart-strategy.type", "none");
-    conf.setString("pipeline.generic-types", "false");
-    conf.setString("pipeline.object-reuse", "true");
     conf.setString("pipeline.max-parallelism", "128");
     conf.setString("pipeline.auto-watermark-interval", "200 ms");
     conf.setString("state.backend.type", backend);
@@ -375,10 +414,7 @@ public class FlinkBench {
 
     StreamExecutionEnvironment env = new StreamExecutionEnvironment(conf);
     env.setParallelism(p);
-    Generator generator =
-        new Generator(from, from + events, saves || restores || workload.equals("big"), !workload.equals("stateless"));
-    job(workload, env, env.fromSource(generator, WatermarkStrategy.forMonotonousTimestamps(), "events",
-        Types.POJO(Event.class)).uid("events")).sinkTo(new ChecksumSink()).uid("sink");
+    jobs.build(workload, env, from, from + events).sinkTo(new ChecksumSink()).uid("sink");
     JobGraph graph = env.getStreamGraph().getJobGraph();
     if (restores) graph.setSavepointRestoreSettings(SavepointRestoreSettings.forPath(savepoint.toUri().toString()));
 

@@ -48,12 +48,8 @@ public class StateQuery {
 
   public static void main(String[] args) throws Exception {
     boolean isGrouped = args[1].equals("group");
-    Configuration conf = new Configuration();
-    for (String key : new String[] {"rest.bind-address", "rest.address", "jobmanager.bind-host", "taskmanager.bind-host",
-        "taskmanager.host"}) conf.setString(key, "127.0.0.1");
-    conf.setString("rest.bind-port", "0");
+    Configuration conf = FlinkBench.localSettings();
     conf.setString("execution.runtime-mode", "BATCH");
-    conf.setString("pipeline.object-reuse", "true");
     StreamExecutionEnvironment env =
         StreamExecutionEnvironment.createLocalEnvironment(Runtime.getRuntime().availableProcessors(), conf);
     SavepointReader.read(env, "file://" + args[0], new HashMapStateBackend())

@@ -1,18 +1,7 @@
 import { events, keys, medians, report } from './report.mjs';
-import { agree, command, drey, flink, here, lines, scratch } from './sides.mjs';
+import { agree, command, drey, dreyOn, flink, here, lines, rateOf, scratch } from './sides.mjs';
 
-const rateOf = ({ recordsRead, seconds }) => recordsRead / seconds.running / 1e6;
-const onTwo = (params, options) => drey({ ...params, splits: 2 }, { parallelism: 2, ...options });
-
-function throughput(workload) {
-  const found = medians(() => {
-    const [one, theirs, two] = [drey({ workload, events }), flink([workload, events, 2]), onTwo({ workload, events })];
-    agree(theirs, one, two);
-    return { one: rateOf(one), two: rateOf(two), theirs: theirs.eventsPerSecond / 1e6 };
-  });
-  report(`${workload}, one thread`, 'M/s', found.one, found.theirs);
-  report(`${workload}, two threads`, 'M/s', found.two, found.theirs);
-}
+const onTwo = (params, options) => dreyOn(2, params, options);
 
 function checkpoints() {
   for (const workload of ['keyed', 'timers', 'window', 'rules']) {
@@ -101,9 +90,6 @@ export function script(name, ...args) {
 }
 
 export const ENGINE_PARTS = {
-  ...Object.fromEntries(
-    ['stateless', 'keyed', 'timers', 'window', 'rules'].map((name) => [name, () => throughput(name)]),
-  ),
   checkpoints,
   incremental: () => script('incremental.mjs', String(keys)),
   level,

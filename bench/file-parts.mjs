@@ -1,13 +1,12 @@
 import { appendFileSync, rmSync } from 'node:fs';
 import { events, medians, report } from './report.mjs';
-import { agree, drey, here, lines, scratch } from './sides.mjs';
+import { agree, drey, here, lines, rateOf, scratch } from './sides.mjs';
 
 const FORMATS = {
   ndjson: { name: 'NDJSON', header: '', line: JSON.stringify },
   csv: { name: 'CSV', header: 'user,kind,amount,at\n', line: (event) => Object.values(event).join(',') },
 };
 const KINDS = ['view', 'click', 'purchase'];
-const rateOf = ({ recordsRead, seconds }) => recordsRead / seconds.running / 1e6;
 
 function write(path, { header, line }, count) {
   appendFileSync(path, header);

@@ -14,7 +14,8 @@
 #   FROM           index of the first event (default 0; 20000000 for `restore`)
 set -euo pipefail
 if [ $# -lt 3 ]; then
-  echo "usage: flink.sh stateless|keyed|timers|window|rules|big|savepoint|restore|startup EVENTS PARALLELISM [hashmap|rocksdb]" >&2
+  echo "usage: flink.sh WORKLOAD EVENTS PARALLELISM [hashmap|rocksdb]" >&2
+  echo "WORKLOAD: stateless keyed timers window rules big savepoint restore startup, or shape:NAME from Shapes.java" >&2
   exit 2
 fi
 : "${FLINK_LIB:?set FLINK_LIB to the lib folder of Flink}"
@@ -23,9 +24,9 @@ work=${BENCH_WORK:-${TMPDIR:-/tmp}/flink-bench}
 classes=$work/classes
 jars=$(printf '%s:' "$FLINK_LIB"/flink-dist-*.jar "$FLINK_LIB"/log4j-*.jar)
 
-if [ ! "$classes/FlinkBench.class" -nt "$here/FlinkBench.java" ]; then
+if [ ! "$classes/FlinkBench.class" -nt "$here/FlinkBench.java" ] || [ ! "$classes/Shapes.class" -nt "$here/Shapes.java" ]; then
   mkdir -p "$classes"
-  javac -proc:none -nowarn -cp "$jars" -d "$classes" "$here/FlinkBench.java" >&2
+  javac -proc:none -nowarn -cp "$jars" -d "$classes" "$here/FlinkBench.java" "$here/Shapes.java" >&2
 fi
 
 case $1 in
@@ -33,6 +34,8 @@ case $1 in
   savepoint | restore) opts="-Xmx4g -XX:+UseParallelGC" ;; # no -Xms: these report RSS
   *) opts="-Xms4g -Xmx4g -XX:+UseParallelGC" ;;
 esac
+main=FlinkBench
+if [[ $1 == shape:* ]]; then main=Shapes; fi
 scratch=$(mktemp -d "$work/run.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 
@@ -40,6 +43,6 @@ start=$(date +%s%N)
 # shellcheck disable=SC2086
 line=$(java ${JAVA_OPTS-$opts} -Djava.io.tmpdir="$scratch" -Djava.net.preferIPv4Stack=true \
   --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED \
-  -cp "$jars$classes" FlinkBench "$1" "$2" "$3" "${4:-hashmap}" "$scratch")
+  -cp "$jars$classes" $main "${1#shape:}" "$2" "$3" "${4:-hashmap}" "$scratch")
 ms=$((($(date +%s%N) - start) / 1000000))
 printf '%s,"processSeconds":%d.%03d}\n' "${line%\}}" $((ms / 1000)) $((ms % 1000))

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { events, medians, mediansInTurn, report } from './report.mjs';
-import { agree, flinkLib, here, lines, scratch } from './sides.mjs';
+import { agree, dreyArgs, flinkLib, here, lines, scratch } from './sides.mjs';
 
 const TIMEOUT_MS = 150_000;
 const PARTITIONS = 4;
@@ -48,11 +48,8 @@ async function measure(kafka) {
   const newTopic = () => kafka.createTopic(`bench-${topics++}`, PARTITIONS);
   const bare = (mode, topic) =>
     JSON.parse(run(process.execPath, here('kafka/bare.mjs'), mode, broker, topic, count).at(-1));
-  const commandOf = (params, options) => [
-    here('drey.mjs'),
-    here('kafka/workloads.ts'),
-    JSON.stringify({ params: { broker, count, ...params }, checkpointDir: scratch(), ...options }),
-  ];
+  const commandOf = (params, options) =>
+    dreyArgs({ broker, count, ...params }, { checkpointDir: scratch(), ...options }, 'kafka/workloads.ts');
   /** The time includes the last checkpoint, which commits the output. */
   const drey = (params, options) => {
     const printed = run(process.execPath, ...commandOf(params, options));

@@ -23,12 +23,12 @@ export async function mediansInTurn(round) {
   return mediansOf(rounds);
 }
 
-function mediansOf(rounds) {
-  const median = (name) => rounds.map((figures) => figures[name]).sort((a, b) => a - b)[runs >> 1];
-  return Object.fromEntries(Object.keys(rounds[0]).map((name) => [name, median(name)]));
-}
+export const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 
-const figure = (number) => String(Number(number.toPrecision(3)));
+const mediansOf = (rounds) =>
+  Object.fromEntries(Object.keys(rounds[0]).map((name) => [name, median(rounds.map((figures) => figures[name]))]));
+
+export const figure = (number) => String(Number(number.toPrecision(3)));
 
 export function report(name, unit, ours, theirs, side = 'Flink') {
   const beside = theirs === undefined ? '' : `${side} ${figure(theirs).padStart(6)}   ratio ${figure(ours / theirs)}`;

@@ -7,9 +7,11 @@ import { FLINK_PARTS } from './flink-parts.mjs';
 import { KAFKA_PARTS } from './kafka-parts.mjs';
 import { chosenParts } from './report.mjs';
 import { S3_PARTS } from './s3-parts.mjs';
+import { GROUPS, THROUGHPUT_PARTS } from './throughput-parts.mjs';
 import { TOOL_PARTS } from './tool-parts.mjs';
 
 const PARTS = {
+  ...THROUGHPUT_PARTS,
   ...ENGINE_PARTS,
   ...FILE_PARTS,
   ...TOOL_PARTS,
@@ -19,9 +21,11 @@ const PARTS = {
   ...CLUSTER_PARTS,
 };
 
-const unknown = chosenParts.find((name) => !Object.hasOwn(PARTS, name));
+const names = [...Object.keys(GROUPS), ...Object.keys(PARTS)];
+const unknown = chosenParts.find((name) => !names.includes(name));
 if (unknown !== undefined) {
-  console.error(`There is no part "${unknown}". The parts are ${Object.keys(PARTS).join(', ')}.`);
+  console.error(`There is no part "${unknown}". The parts are ${names.join(', ')}.`);
   process.exit(2);
 }
-for (const name of chosenParts.length > 0 ? chosenParts : Object.keys(PARTS)) await PARTS[name]();
+const chosen = chosenParts.length > 0 ? chosenParts : Object.keys(PARTS);
+for (const name of new Set(chosen.flatMap((name) => GROUPS[name] ?? name))) await PARTS[name]();

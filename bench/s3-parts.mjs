@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { keys, report, runs } from './report.mjs';
+import { keys, mediansInTurn, report } from './report.mjs';
 import { agree, drey, flink, here, scratch } from './sides.mjs';
 
 const LATENCY_MS = 30;
@@ -33,8 +33,6 @@ async function sql(saved, query, env) {
   return { seconds: (performance.now() - start) / 1000, checksum: stdout };
 }
 
-const median = (results) => results.map(({ seconds }) => seconds).sort((a, b) => a - b)[runs >> 1];
-
 async function s3() {
   const { startProxy, startS3 } = await import('../scripts/s3.fixture.mjs');
   const saved = Object.entries(SAVERS).map(([name, save]) => [name, save(scratch())]);
@@ -44,14 +42,13 @@ async function s3() {
     for (const [format, folder] of saved) {
       const url = await server.upload(folder, format);
       for (const [name, query] of Object.entries(QUERIES)) {
-        const [local, remote] = [[], []];
-        for (let run = 0; run < runs; run++) {
+        const found = await mediansInTurn(async () => {
           proxy.requests.length = 0;
-          local.push(await sql(folder, query, proxy.env));
-          remote.push(await sql(url, query, proxy.env));
-        }
-        agree(...local, ...remote);
-        report(`${name}, ${format}'s savepoint in S3`, 's', median(remote), median(local), 'local');
+          const [local, remote] = [await sql(folder, query, proxy.env), await sql(url, query, proxy.env)];
+          agree(local, remote);
+          return { local: local.seconds, remote: remote.seconds };
+        });
+        report(`${name}, ${format}'s savepoint in S3`, 's', found.remote, found.local, 'local');
         report('  requests', '', proxy.requests.length);
         report('  fetched', 'MB', proxy.requests.reduce((sum, { bytes }) => sum + bytes, 0) / 1e6);
       }

@@ -1,6 +1,6 @@
 // One run of each side, in a process of its own.
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
@@ -27,24 +27,15 @@ export function lines(command, args, env = {}, timeout = undefined) {
   return stdout.trim().split('\n');
 }
 
-/** Flink's jars: those that FLINK_LIB names, or else conda-forge's, fetched once. */
+let fetchedFlink;
+
+/** Flink's jars: those that FLINK_LIB names, or else conda-forge's. A child fetches them, as the parts do not await. */
 export function flinkLib() {
   if (process.env.FLINK_LIB) return process.env.FLINK_LIB;
-  const prefix = here('../node_modules/.cache/flink');
-  if (!existsSync(prefix)) {
-    console.error('Fetching Flink 2.2 with micromamba. To use your own, set FLINK_LIB to its lib folder.');
-    lines('micromamba', [
-      'create',
-      '-y',
-      '-p',
-      prefix,
-      '-c',
-      'conda-forge',
-      '--no-deps',
-      'apache-flink-libraries=2.2.0',
-    ]);
-  }
-  return join(prefix, 'pyflink/lib');
+  const fixture = JSON.stringify(import.meta.resolve('../scripts/fetched.fixture.mjs'));
+  const fetch = `import(${fixture}).then((it) => it.condaPackage('apache-flink-libraries', '2.2.0')).then(console.log)`;
+  fetchedFlink ??= lines(process.execPath, ['-e', fetch])[0];
+  return join(fetchedFlink, 'pyflink/lib');
 }
 
 export function flink(args, env) {
@@ -57,11 +48,24 @@ export function checksumOf(printed) {
   return `${total(0, 10)}:${(total(1, 16) >>> 0).toString(16).padStart(8, '0')}`;
 }
 
-export function drey(params, options = {}, job = 'workloads.ts') {
-  const printed = lines(process.execPath, [here('drey.mjs'), here(job), JSON.stringify({ params, ...options })]);
-  const summary = JSON.parse(printed.pop());
-  return { ...summary, checksum: checksumOf(printed) };
+/** Node's arguments for one run of a job file. */
+export const dreyArgs = (params, options, job) => [here('drey.mjs'), here(job), JSON.stringify({ params, ...options })];
+
+/** From the lines that such a run has printed. */
+export function resultOf(all) {
+  const printed = all.slice(0, -1);
+  return { ...JSON.parse(all.at(-1)), printed, checksum: checksumOf(printed) };
 }
+
+export const drey = (params, options = {}, job = 'workloads.ts') =>
+  resultOf(lines(process.execPath, dreyArgs(params, options, job)));
+
+/** With a split for each thread. */
+export const dreyOn = (parallelism, params, options, job) =>
+  drey({ ...params, splits: parallelism }, { parallelism, ...options }, job);
+
+/** Million records a second. */
+export const rateOf = ({ recordsRead, seconds }) => recordsRead / seconds.running / 1e6;
 
 /** The seconds, peak memory and output of one `drey` command. */
 export function command(...args) {

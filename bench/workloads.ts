@@ -8,11 +8,11 @@ import {
   type Job,
   listState,
   mapState,
-  type Sink,
   tumbling,
   valueState,
   z,
 } from 'drey';
+import { checksumSink, type Event, eventOf, generated, type Out, Stats, spreadOver, WATERMARKS } from './events.ts';
 
 const params = z.object({
   workload: z.enum(['stateless', 'keyed', 'timers', 'window', 'rules']),
@@ -22,20 +22,10 @@ const params = z.object({
   splits: z.int().default(1),
 });
 
-type Event = { user: string; item: number; amount: number; ts: number };
-type Out = { user: string; a: number; b: number; c: number };
-
 const TIMEOUT_MS = 3000;
-const Stats = z.object({ count: z.int32(), total: z.int(), max: z.int32() });
 const RULES = 100;
 const Rule = z.object({ id: z.int32(), threshold: z.int32(), every: z.int32() });
 const Session = z.object({ count: z.int32(), last: z.int() });
-
-function fmix32(input: number): number {
-  const first = Math.imul(input ^ (input >>> 16), 0x85ebca6b);
-  const second = Math.imul(first ^ (first >>> 13), 0xc2b2ae35);
-  return second ^ (second >>> 16);
-}
 
 export const WORKLOADS: Record<
   z.infer<typeof params>['workload'],
@@ -126,35 +116,10 @@ export const WORKLOADS: Record<
   },
 };
 
-/** Prints `outputs:sum` when it closes. */
-function checksumSink(): Sink<Out> {
-  const totals = new Uint32Array(2);
-  return {
-    write({ user, a, b, c }) {
-      const fields = (Math.imul(a, 0x9e3779b1) + Math.imul(b, 0x85ebca77) + Math.imul(c, 0xc2b2ae3d)) | 0;
-      totals[0]!++;
-      totals[1]! += fmix32(((user.length << 8) + user.charCodeAt(user.length - 1) + fields) | 0);
-    },
-    close: () => console.log(`${totals[0]}:${totals[1]!.toString(16).padStart(8, '0')}`),
-  };
-}
-
 export default defineJob('bench', { params }, (job) => {
   const { workload, events: count, keys, keyPrefix, splits } = job.params;
-  // One split emits all of a user's events, so that their order, and with it the checksum, is the same in every run.
-  const generate = (i: number, split: number): Event | undefined => {
-    const hash = fmix32(i);
-    const user = (hash >>> 0) % keys;
-    if (splits > 1 && user % splits !== split) return undefined;
-    return {
-      user: keyPrefix + user,
-      item: (hash >>> 7) % 500,
-      amount: (hash >>> 11) % 1000,
-      ts: Math.floor(i / 100),
-    };
-  };
-  const events = job.source('events', generatorSource({ count, splits, generate }), {
-    watermarks: { timestamp: (event) => event.ts },
-  });
-  WORKLOADS[workload](events, job).sink('sink', checksumSink());
+  const source = generated({ count, splits, byKey: workload !== 'stateless' }, spreadOver(keys), (key, hash, i) =>
+    eventOf(keyPrefix + key, hash, i),
+  );
+  WORKLOADS[workload](job.source('events', source, WATERMARKS), job).sink('sink', checksumSink());
 });

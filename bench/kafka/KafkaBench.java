@@ -118,13 +118,7 @@ public class KafkaBench {
   }
 
   static Object keyed(String from, String to, String interval, Path scratch) throws Exception {
-    Configuration conf = new Configuration();
-    for (String key : List.of("rest.bind-address", "rest.address", "jobmanager.bind-host", "jobmanager.rpc.address",
-        "taskmanager.bind-host", "taskmanager.host")) conf.setString(key, "127.0.0.1");
-    conf.setString("rest.bind-port", "0");
-    conf.setString("restart-strategy.type", "none");
-    conf.setString("pipeline.generic-types", "false");
-    conf.setString("pipeline.object-reuse", "true");
+    Configuration conf = FlinkBench.localSettings();
     conf.setString("execution.checkpointing.dir", scratch.toUri().toString());
     conf.setString("execution.checkpointing.interval", interval);
     var env = StreamExecutionEnvironment.createLocalEnvironment(2, conf);

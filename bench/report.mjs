@@ -6,11 +6,14 @@ const { values, positionals } = parseArgs({
     events: { type: 'string', default: '20000000' },
     keys: { type: 'string', default: '5000000' },
     gigabytes: { type: 'string', default: '3' },
+    minutes: { type: 'string', default: '60' },
+    chart: { type: 'boolean', default: false },
     runs: { type: 'string', default: '3' },
   },
 });
 
 export const [events, keys, gigabytes, runs] = [values.events, values.keys, values.gigabytes, values.runs].map(Number);
+export const [minutes, wantsChart] = [Number(values.minutes), values.chart];
 export const chosenParts = positionals;
 
 /** Repeats a round, in which the sides take turns, and gives the median of each figure. */

@@ -1,4 +1,6 @@
 // Each side's best parallelism against the other's, on the workloads and on the shapes.
+import { writeFileSync } from 'node:fs';
+import { chartOf } from './chart.mjs';
 import { events, figure, median, medians, report, runs } from './report.mjs';
 import { agree, dreyOn, flink, here, lines, rateOf, resultOf } from './sides.mjs';
 
@@ -11,7 +13,7 @@ const WORKLOADS = { stateless: 1, keyed: 1, timers: 0.5, window: 1, rules: 0.5, 
 const SHAPES = { uuid: 0.5, key24: 0.5, integer: 1, composite: 0.5, skewed: 1, wide: 0.25, nested: 0.5, chain: 0.1 };
 
 /** Of drey's best to Flink's, for each part that has run. */
-export const ratios = new Map();
+const ratios = new Map();
 
 /** `ours` and `theirs` run a side at a parallelism, and `bare` the loop with no engine, where there is one. */
 function compare(name, count, { ours, theirs, bare }) {
@@ -77,4 +79,10 @@ const partsOf = (shares, run) =>
   Object.fromEntries(Object.entries(shares).map(([name, share]) => [name, () => run(name, Math.ceil(share * events))]));
 
 export const GROUPS = { throughput: Object.keys(WORKLOADS), shapes: Object.keys(SHAPES) };
+
+export function writeChart() {
+  const groups = Object.values(GROUPS).map((names) => [...ratios].filter(([name]) => names.includes(name)));
+  writeFileSync(here('../docs/performance.svg'), chartOf(groups));
+}
+
 export const THROUGHPUT_PARTS = { ...partsOf(WORKLOADS, workload), ...partsOf(SHAPES, shape), memory };

@@ -1,11 +1,15 @@
 // Gives each distinct key a small number, its slot, by which all its state is addressed. Nothing here is on V8's heap.
-//   cells: open addressing over pairs of   hash | where the key's words start in the arena (0 if free)
-//   arena: for each key                    slot | word count | words
+//   arena: for each key          slot | word count | words
+//   cells: for a short key       slot + 1 | its words, padded with zeros
+//          for a long key        ~slot | hash | where its words start in the arena | nothing
+// The cells are open addressing, and a free one begins with 0. A short key is found with one cache miss, others with two.
 import { randomInt } from 'node:crypto';
-import { murmurFinish, murmurMix } from './key-groups.ts';
 import { type Keys, Words } from './words.ts';
 
 const HEADER = 2;
+const CELL = 4;
+/** The most words of a short key: text of eight bytes, or a number. */
+const SHORT = 3;
 /** The number of cells is a power of two, and at most three in four are taken. */
 const LOAD = 0.75;
 const MIN_CAPACITY = 384;
@@ -42,8 +46,6 @@ export class KeyTable {
   private freeSlots = new Int32Array(0);
   private freeCount = 0;
   private readonly hashes = new Int32Array(STRIDE);
-  /** For each hash, the start of the first key that has it, or 0. */
-  private readonly guesses = new Int32Array(STRIDE);
 
   constructor(private readonly owner: SlotOwner) {}
 
@@ -58,8 +60,8 @@ export class KeyTable {
     }
     for (let first = 0; first < keys.count; first += STRIDE) {
       const count = Math.min(STRIDE, keys.count - first);
-      this.guess(keys, first, count);
-      this.confirm(keys, first, count, slots);
+      this.prefetchCells(keys, first, count);
+      this.resolve(keys, first, count, slots);
     }
   }
 
@@ -101,53 +103,36 @@ export class KeyTable {
     this.rehash(capacity);
   }
 
-  /** A look-up is bound by two cache misses. They overlap only in loops that have no branch that waits for them. */
-  private guess({ words, bounds }: Keys, first: number, count: number): void {
-    const { cells, hashes, guesses } = this;
+  /** Cache misses overlap only in loops that have no branch that waits for them. */
+  private prefetchCells({ words, bounds }: Keys, first: number, count: number): void {
+    const { cells, hashes } = this;
+    for (let index = 0, from = bounds[first]!; index < count; index++)
+      hashes[index] = hashWords(words, from, (from = bounds[first + index + 1]!));
+    this.touched = touchCells(cells, hashes, count) & 1;
+    const meanLength = ((bounds[first + count]! - bounds[first]!) / count) | 0;
+    if (bounds[first + count]! - bounds[first]! > SHORT * count)
+      this.touched = touchLongKeys(cells, this.arena.words, hashes, count, meanLength) & 1;
+  }
+
+  private resolve({ words, bounds }: Keys, first: number, count: number, slots: Int32Array): void {
+    const { cells, hashes } = this;
     const arena = this.arena.words;
-    const mask = cells.length - 2;
-    for (let index = 0; index < count; index++)
-      hashes[index] = hashWords(words, bounds[first + index]!, bounds[first + index + 1]!);
-    let touched = touchCells(cells, hashes, count);
-    for (let index = 0; index < count; index++) {
+    for (let index = 0, from = bounds[first]!; index < count; index++) {
+      const end = bounds[first + index + 1]!;
       const hash = hashes[index]!;
-      let cell = (hash << 1) & mask;
-      while (cells[cell] !== hash && cells[cell + 1] !== 0) cell = (cell + 2) & mask;
-      guesses[index] = cells[cell + 1]!;
-    }
-    const lastWord = bounds[first + 1]! - bounds[first]! - 1; // keys tend to be of one length
-    for (let index = 0; index < count; index++) {
-      const start = Math.max(guesses[index]!, HEADER);
-      touched ^= arena[start - HEADER]! ^ arena[start + lastWord]!;
-    }
-    this.touched = touched & 1;
-  }
-
-  private confirm(keys: Keys, first: number, count: number, slots: Int32Array): void {
-    const { words, bounds } = keys;
-    const { hashes, guesses } = this;
-    const arena = this.arena.words;
-    for (let index = 0; index < count; index++) {
-      const start = guesses[index]!;
-      const from = bounds[first + index]!;
-      const isRight = start !== 0 && isKeyAt(arena, start, words, from, bounds[first + index + 1]! - from);
-      slots[first + index] = isRight ? arena[start - HEADER]! : this.probe(keys, first + index, hashes[index]!);
+      const cell =
+        end - from > SHORT
+          ? cellOfLong(cells, hash, arena, words, from, end)
+          : cellOfShort(cells, hash, words, from, end);
+      const mark = cells[cell]!;
+      slots[first + index] = mark > 0 ? mark - 1 : mark < 0 ? ~mark : this.add(cell, hash, words, from, end - from);
+      from = end;
     }
   }
 
-  private probe({ words, bounds }: Keys, index: number, hash: number): number {
-    const { cells } = this;
-    const arena = this.arena.words;
-    const mask = cells.length - 2;
-    const from = bounds[index]!;
-    const length = bounds[index + 1]! - from;
-    let cell = (hash << 1) & mask;
-    for (let start: number; (start = cells[cell + 1]!) !== 0; cell = (cell + 2) & mask) {
-      if (cells[cell] === hash && isKeyAt(arena, start, words, from, length)) return arena[start - HEADER]!;
-    }
+  private add(cell: number, hash: number, words: Int32Array, from: number, length: number): number {
     const slot = this.freeCount > 0 ? this.freeSlots[--this.freeCount]! : this.slotCount++;
-    cells[cell] = hash;
-    cells[cell + 1] = this.append(slot, words, from, length);
+    fillCell(this.cells, cell, hash, this.arena.words, this.append(slot, words, from, length));
     this.keyCount++;
     return slot;
   }
@@ -185,10 +170,10 @@ export class KeyTable {
   }
 
   private rehash(capacity: number): void {
-    const length = 2 * 2 ** Math.ceil(Math.log2(capacity / LOAD));
+    const length = CELL * 2 ** Math.ceil(Math.log2(capacity / LOAD));
     // A page that is written before it is read takes one fault instead of two.
     const cells = (this.cells.length === length ? this.cells : new Int32Array(length)).fill(0);
-    const mask = cells.length - 2;
+    const mask = cells.length - CELL;
     const { words, end } = this.arena;
     const { hashes } = this;
     for (let start = HEADER; start <= end; ) {
@@ -198,30 +183,97 @@ export class KeyTable {
       }
       this.touched = touchCells(cells, hashes, count) & 1;
       for (let index = 0; index < count; index++, start += words[start - 1]! + HEADER) {
-        let cell = (hashes[index]! << 1) & mask;
-        while (cells[cell + 1] !== 0) cell = (cell + 2) & mask;
-        cells[cell] = hashes[index]!;
-        cells[cell + 1] = start;
+        let cell = (hashes[index]! << 2) & mask;
+        while (cells[cell] !== 0) cell = (cell + CELL) & mask;
+        fillCell(cells, cell, hashes[index]!, words, start);
       }
     }
     this.cells = cells;
   }
 }
 
+/** For the key at `start` in the arena. */
+function fillCell(cells: Int32Array, cell: number, hash: number, arena: Int32Array, start: number): void {
+  const slot = arena[start - 2]!;
+  const length = arena[start - 1]!;
+  if (length > SHORT) {
+    cells[cell] = ~slot;
+    cells[cell + 1] = hash;
+    cells[cell + 2] = start;
+  } else {
+    cells[cell] = slot + 1;
+    for (let index = 0; index < length; index++) cells[cell + 1 + index] = arena[start + index]!;
+  }
+}
+
+// These two give the cell that holds a key, or else the free one that is to.
+
+function cellOfShort(cells: Int32Array, hash: number, words: Int32Array, from: number, end: number): number {
+  const mask = cells.length - CELL;
+  const first = from < end ? words[from]! : 0;
+  const second = from + 1 < end ? words[from + 1]! : 0;
+  const third = from + 2 < end ? words[from + 2]! : 0;
+  for (let cell = (hash << 2) & mask; ; cell = (cell + CELL) & mask) {
+    const mark = cells[cell]!;
+    const difference = (cells[cell + 1]! ^ first) | (cells[cell + 2]! ^ second) | (cells[cell + 3]! ^ third);
+    if ((difference === 0 && mark > 0) || mark === 0) return cell;
+  }
+}
+
+function cellOfLong(
+  cells: Int32Array,
+  hash: number,
+  arena: Int32Array,
+  words: Int32Array,
+  from: number,
+  end: number,
+): number {
+  const mask = cells.length - CELL;
+  for (let cell = (hash << 2) & mask; ; cell = (cell + CELL) & mask) {
+    const mark = cells[cell]!;
+    if (mark === 0 || (cells[cell + 1] === hash && mark < 0 && isKeyAt(arena, cells[cell + 2]!, words, from, end)))
+      return cell;
+  }
+}
+
 function touchCells(cells: Int32Array, hashes: Int32Array, count: number): number {
-  const mask = cells.length - 2;
+  const mask = cells.length - CELL;
   let touched = 0;
-  for (let index = 0; index < count; index++) touched ^= cells[(hashes[index]! << 1) & mask]!;
+  for (let index = 0; index < count; index++) touched ^= cells[(hashes[index]! << 2) & mask]!;
   return touched;
 }
 
-function isKeyAt(arena: Int32Array, start: number, words: Int32Array, from: number, length: number): boolean {
-  for (let index = 0; index < length; index++) if (arena[start + index] !== words[from + index]) return false;
+function touchLongKeys(
+  cells: Int32Array,
+  arena: Int32Array,
+  hashes: Int32Array,
+  count: number,
+  length: number,
+): number {
+  const mask = cells.length - CELL;
+  let touched = 0;
+  for (let index = 0; index < count; index++) {
+    const hash = hashes[index]!;
+    let cell = (hash << 2) & mask;
+    while (cells[cell + 1] !== hash && cells[cell] !== 0) cell = (cell + CELL) & mask;
+    const start = cells[cell]! < 0 ? cells[cell + 2]! : 0;
+    touched ^= arena[start]! ^ arena[Math.min(start + length, arena.length) - 1]!;
+  }
+  return touched;
+}
+
+function isKeyAt(arena: Int32Array, start: number, words: Int32Array, from: number, end: number): boolean {
+  for (let at = from; at < end; at++) if (arena[start++] !== words[at]) return false;
   return true;
 }
 
 function hashWords(words: Int32Array, start: number, end: number): number {
   let hash = SEED;
-  for (let index = start; index < end; index++) hash = murmurMix(hash, words[index]!);
-  return murmurFinish(hash);
+  for (let index = start; index < end; index++) hash = stirred(hash ^ words[index]!);
+  return stirred(hash);
+}
+
+function stirred(hash: number): number {
+  const product = Math.imul(hash, 0x9e3779b1);
+  return product ^ (product >>> 15);
 }

@@ -193,22 +193,32 @@ const textCodec: WordCodec<string> = {
     return readText(from.bytes, start, start + length);
   },
   hashCode(from) {
-    const { bytes } = from;
-    const length = from.words[from.at]!;
-    const start = from.skipBytes();
+    const { words, at } = from;
+    const length = words[at]!;
+    const wholeEnd = at + 1 + (length >> 2);
     let hash = 0;
     let allBits = 0;
-    for (let index = start; index < start + length; index++) {
-      hash = (Math.imul(hash, 31) + bytes[index]!) | 0;
-      allBits |= bytes[index]!;
+    for (let index = at + 1; index < wholeEnd; index++) {
+      const word = words[index]!;
+      const four = 31 * (31 * (31 * (word & 0xff) + ((word >> 8) & 0xff)) + ((word >> 16) & 0xff)) + (word >>> 24);
+      hash = (Math.imul(hash, 31 ** 4) + four) | 0;
+      allBits |= word;
     }
-    if (allBits < 0x80) return hash;
-    const text = readText(bytes, start, start + length);
-    hash = 0;
-    for (let index = 0; index < text.length; index++) hash = (Math.imul(hash, 31) + text.charCodeAt(index)) | 0;
+    for (let shift = 0; shift < 8 * (length & 3); shift += 8) {
+      hash = (Math.imul(hash, 31) + ((words[wholeEnd]! >> shift) & 0xff)) | 0;
+      allBits |= words[wholeEnd]!;
+    }
+    if ((allBits & 0x80808080) !== 0) return hashCodeOfText(textCodec.read(from));
+    from.skipBytes();
     return hash;
   },
 };
+
+function hashCodeOfText(text: string): number {
+  let hash = 0;
+  for (let index = 0; index < text.length; index++) hash = (Math.imul(hash, 31) + text.charCodeAt(index)) | 0;
+  return hash;
+}
 
 const bytesCodec: WordCodec<Uint8Array> = {
   write: (key, out) => out.pushBytes(key),

@@ -34,19 +34,25 @@ export class Words {
     if (length > SHORT_TEXT || this.end + 2 + (length >> 2) > this.words.length) return this.pushAnyText(text);
     const { words } = this;
     let at = this.end;
-    let word = 0;
     let allBits = 0;
+    let index = 0;
     words[at++] = length;
-    for (let index = 0; index < length; index++) {
-      const unit = text.charCodeAt(index);
+    for (; index + 3 < length; index += 4) {
+      const a = text.charCodeAt(index);
+      const b = text.charCodeAt(index + 1);
+      const c = text.charCodeAt(index + 2);
+      const d = text.charCodeAt(index + 3);
+      allBits |= a | b | c | d;
+      words[at++] = a | (b << 8) | (c << 16) | (d << 24);
+    }
+    let last = 0;
+    for (let back = length - 1; back >= index; back--) {
+      const unit = text.charCodeAt(back);
       allBits |= unit;
-      word |= unit << (8 * (index & 3));
-      if ((index & 3) !== 3) continue;
-      words[at++] = word;
-      word = 0;
+      last = (last << 8) | unit;
     }
     if (allBits >= 0x80) return this.pushAnyText(text);
-    words[at] = word;
+    words[at] = last;
     this.end += 1 + wordsFor(length);
     return length;
   }

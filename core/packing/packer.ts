@@ -17,6 +17,8 @@ interface Shape {
 export class Packer extends Words {
   /** The lists of keys so far. Whoever unpacks needs them. */
   readonly shapes: (readonly string[])[] = [];
+  /** The key of the record that is packed next, if that is ASCII text. Most records hold their key, and it is not written twice. */
+  key = '';
   private readonly byFirstKey = new Map<string | undefined, Shape[]>();
   /** The last shape at each depth, which is nearly always the next. */
   private readonly recent: Shape[] = [];
@@ -46,6 +48,10 @@ export class Packer extends Words {
   }
 
   packText(text: string): void {
+    if (text === this.key && text !== '') {
+      this.push(tags.KEY);
+      return;
+    }
     const at = this.end;
     this.push(tags.TEXT);
     if (this.pushText(text) !== text.length) this.words[at] = tags.WIDE_TEXT;
@@ -93,17 +99,27 @@ export class Packer extends Words {
   private compile(keys: readonly string[]): Shape {
     const code = new Code();
     const out = code.ref(this);
+    const resume = (left: number) => `${out}.reserve(${2 * left}); words = ${out}.words; end = ${out}.end;`;
     const fields = keys.map(
-      (key) => `member = value[${literal(key)}];
-        if (typeof member === 'number') ${out}.packNumber(member);
-        else if (typeof member === 'string') ${out}.packText(member);
-        else ${out}.pack(member, depth + 1);`,
+      (key, index) => `member = value[${literal(key)}];
+        if (typeof member === 'number' && (member | 0) === member && !Object.is(member, -0)) {
+          words[end++] = ${tags.INT};
+          words[end++] = member;
+        } else {
+          ${out}.end = end;
+          if (typeof member === 'string') ${out}.packText(member);
+          else if (typeof member === 'number') ${out}.packNumber(member);
+          else ${out}.pack(member, depth + 1);
+          ${resume(keys.length - index)}
+        }`,
     );
     return code.compile(`{ pack(value, depth) {
       ${keysCheck(code, 'value', keys, 'return false;')}
-      let member;
-      ${out}.push(${tags.SHAPE + this.shapes.push(keys) - 1});
+      let member, words, end;
+      ${resume(keys.length + 1)}
+      words[end++] = ${tags.SHAPE + this.shapes.push(keys) - 1};
       ${fields.join('\n')}
+      ${out}.end = end;
       return true;
     } }`);
   }

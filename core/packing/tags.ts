@@ -15,5 +15,6 @@ export const ARRAY = 11; // length | the elements
 export const SET = 12; // as ARRAY
 export const MAP = 13; // twice the size | key, value, key, value
 export const ENTRIES = 14; // as MAP: an object whose keys are data
+export const KEY = 15; // nothing: it is the text of the record's key, which travels apart
 /** From here on, the number of an object's list of keys; its values follow in that order. */
 export const SHAPE = 16;

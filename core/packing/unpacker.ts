@@ -9,6 +9,8 @@ const LONGEST_COPIED_SLICE = 12;
 
 /** Reads what a `Packer` wrote. */
 export class Unpacker extends Words {
+  /** Where the key of the record that is unpacked next lies among the words. */
+  keyAt = 0;
   private readonly builders: (() => object)[] = [];
   /** All the bytes as one string, from which short texts are cut faster than they are decoded. */
   private text: string | undefined;
@@ -18,9 +20,9 @@ export class Unpacker extends Words {
     super();
   }
 
-  begin(words: Int32Array): void {
+  begin(words: Int32Array, at: number): void {
     this.use(words);
-    this.at = 0;
+    this.at = at;
     this.end = words.length;
     this.text = undefined;
   }
@@ -36,20 +38,24 @@ export class Unpacker extends Words {
 
   unpack(): unknown {
     const tag = this.words[this.at++]!;
-    if (tag === tags.INT) return this.words[this.at++];
-    return tag === tags.TEXT ? this.unpackText() : this.unpackOther(tag);
+    if (tag >= tags.SHAPE) return (this.builders[tag - tags.SHAPE] ??= this.compile(tag - tags.SHAPE))();
+    return tag === tags.INT ? this.words[this.at++] : this.unpackOther(tag);
   }
 
-  private unpackText(): string {
-    const length = this.words[this.at]!;
-    const start = this.skipBytes();
+  /** `at` is where its length is. */
+  textAt(at: number): string {
+    const length = this.words[at]!;
+    const start = 4 * (at + 1);
     if (length > LONGEST_COPIED_SLICE) return this.bytes.toString('latin1', start, start + length);
     return (this.text ??= this.bytes.toString('latin1', 0, 4 * this.end)).slice(start, start + length);
   }
 
   private unpackOther(tag: number): unknown {
-    if (tag >= tags.SHAPE) return (this.builders[tag - tags.SHAPE] ??= this.compile(tag - tags.SHAPE))();
     switch (tag) {
+      case tags.TEXT:
+        return this.textAt((this.skipBytes() >> 2) - 1);
+      case tags.KEY:
+        return this.textAt(this.keyAt);
       case tags.FLOAT:
         return this.unpackFloat();
       case tags.DATE:
@@ -95,6 +101,14 @@ export class Unpacker extends Words {
   private compile(shape: number): () => object {
     const code = new Code();
     const from = code.ref(this);
-    return code.compile(`() => ({ ${this.shapes[shape]!.map((key) => `${literal(key)}: ${from}.unpack()`)} })`);
+    const member = `(tag = words[at]) === ${tags.INT} ? words[(at += 2) - 1]
+      : tag === ${tags.KEY} ? (at++, ${from}.textAt(${from}.keyAt))
+      : (${from}.at = at, member = ${from}.unpack(), at = ${from}.at, member)`;
+    return code.compile(`() => {
+      let { words, at } = ${from}, tag, member;
+      const object = { ${this.shapes[shape]!.map((key) => `${literal(key)}: ${member}`)} };
+      ${from}.at = at;
+      return object;
+    }`);
   }
 }

@@ -112,6 +112,7 @@ function compileEmit(
       ${place}
       lane.batch.keys.seal();`;
   }
+  const hasTextKey = route.kind === 'keyed' && route.keyType.kind === 'string';
   const put = `
     let lane;
     try {
@@ -121,6 +122,7 @@ function compileEmit(
         batch.records[batch.length] = ${code.ref(compileCopyAny())}(record);
         ${route.kind === 'keyed' ? 'batch.keyValues[batch.length] = key;' : ''}
       } else {
+        ${hasTextKey ? `lane.packer.key = lane.batch.keys.words[lane.batch.keys.bounds[lane.batch.length]] === key.length ? key : '';` : ''}
         lane.packer.pack(${encode ? `${code.ref(encode)}(record)` : 'record'}, 0);
       }
     } catch (error) {

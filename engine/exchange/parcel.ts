@@ -47,7 +47,6 @@ export class ParcelBatch implements Batch {
   readonly watermarks: Float64Array;
   readonly keys: Keys;
   readonly keyValues = undefined;
-  private readonly records: Int32Array;
 
   constructor(
     { length, keyCount, buffer, shapes }: Parcel,
@@ -60,13 +59,14 @@ export class ParcelBatch implements Batch {
     this.length = length;
     this.timestamps = new Float64Array(buffer, 0, length);
     this.watermarks = new Float64Array(buffer, 8 * length, length);
-    this.keys = { bounds, words: new Int32Array(buffer, keysAt, bounds[length]), count: keyCount };
-    this.records = new Int32Array(buffer, keysAt + 4 * bounds[length]!);
+    this.keys = { bounds, words: new Int32Array(buffer, keysAt), count: keyCount };
     unpacker.shapes.push(...shapes);
   }
 
   recordAt(index: number): unknown {
-    if (index === 0) this.unpacker.begin(this.records);
-    return this.decode === undefined ? this.unpacker.unpack() : this.decode(this.unpacker.unpack());
+    const { unpacker, keys } = this;
+    if (index === 0) unpacker.begin(keys.words, keys.bounds[this.length]!);
+    unpacker.keyAt = keys.bounds[index]!;
+    return this.decode === undefined ? unpacker.unpack() : this.decode(unpacker.unpack());
   }
 }

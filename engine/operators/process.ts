@@ -1,3 +1,4 @@
+import { Code, literal } from '../../core/codegen.ts';
 import type { Collector } from '../api/functions.ts';
 import { refusePromise } from '../runtime/failure.ts';
 import { checkName, type Edge, keyTypeOf, type NodeSpec } from '../runtime/graph.ts';
@@ -28,15 +29,16 @@ export function processNode(
     fn,
     hasTimers,
     ownStates: hasTimers ? [TIMER_STATE] : [],
-    logic: ({ context, out }) => ({
-      onRecord(record, port) {
-        const result = callbacks[port]!(record, context, out);
-        if (result !== undefined) refusePromise(result, methods[port]!);
-      },
-      onTimer(time) {
-        const result = onTimer?.(time, context, out);
-        if (result !== undefined) refusePromise(result, 'onTimer');
-      },
-    }),
+    // Compiled for this operator alone, so that V8 knows which stores the function uses, and inlines their code.
+    logic({ context, out }) {
+      const code = new Code();
+      const call = (callback: Callback, name: string) =>
+        `const result = ${code.ref(callback)}(value, ${code.ref(context)}, ${code.ref(out)});
+        if (result !== undefined) ${code.ref(refusePromise)}(result, ${literal(name)});`;
+      return code.compile(`{
+        onRecord(value, port) { ${callbacks.map((callback, port) => `if (port === ${port}) { ${call(callback, methods[port]!)} }`).join(' else ')} },
+        onTimer(value) { ${onTimer ? call(onTimer, 'onTimer') : ''} },
+      }`);
+    },
   });
 }

@@ -1,5 +1,4 @@
 // Where a worker thread begins.
-import { Writable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import type { Port } from '../exchange/exchange.ts';
@@ -72,11 +71,13 @@ function waitUntilPrinted(most: number): void {
   for (let count: number; (count = Atomics.load(unprinted, 0)) > most; ) Atomics.wait(unprinted, 0, count);
 }
 
-// Node's own streams would queue without limit, and lose their order with the log.
+// Node's own way of writing would queue without limit, and lose its order with the log.
+// The streams themselves must stay: Node calls a private method of theirs when the main thread begins to read.
 for (const name of ['stdout', 'stderr'] satisfies Stream[]) {
-  const stream = new Writable({
-    decodeStrings: false,
-    write(given: string | Buffer, encoding, done) {
+  const depth = colorDepths[name];
+  Object.assign(process[name], depth && { isTTY: true, getColorDepth: () => depth }, {
+    _writev: null,
+    _write(given: string | Buffer, encoding: BufferEncoding, done: () => void) {
       const data =
         typeof given === 'string' && encoding === 'utf8'
           ? given
@@ -86,10 +87,6 @@ for (const name of ['stdout', 'stderr'] satisfies Stream[]) {
       waitUntilPrinted(MOST_UNPRINTED);
       done();
     },
-  });
-  const depth = colorDepths[name];
-  Object.defineProperty(process, name, {
-    value: Object.assign(stream, depth && { isTTY: true, getColorDepth: () => depth }),
   });
 }
 

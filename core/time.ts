@@ -27,6 +27,11 @@ export function formatDuration(millis: number): string {
   return `${millis / size}${unit}`;
 }
 
+/** A delay that doubles with each failure after the first, up to `longest`. */
+export function backOff(failures: number, first: number, longest: number): number {
+  return Math.min(first * 2 ** Math.min(failures - 1, 50), longest);
+}
+
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/i;
 
 /** ISO 8601 as people and SQL write it, in UTC unless it names a zone. Anything else is NaN. */

@@ -1,6 +1,6 @@
 import { show } from '../../core/errors.ts';
 import { copyAny } from '../../core/schema/copy.ts';
-import { formatDuration, toMillis } from '../../core/time.ts';
+import { backOff, formatDuration, toMillis } from '../../core/time.ts';
 import type { AsyncContext, AsyncFunction, AsyncOptions } from '../api/async.ts';
 import type { Counter } from '../metrics/instruments.ts';
 import { checkOptions, invalidJob } from '../runtime/graph.ts';
@@ -28,9 +28,7 @@ export function callPolicy({
   return {
     timeout: toMillis(timeout, 'The timeout of mapAsync', 1),
     pauseAfter: (attempts, error) =>
-      attempts < retry.attempts && (retry.when?.(error) ?? true)
-        ? Math.min(delay * 2 ** Math.min(attempts - 1, 50), maxDelay)
-        : undefined,
+      attempts < retry.attempts && (retry.when?.(error) ?? true) ? backOff(attempts, delay, maxDelay) : undefined,
   };
 }
 

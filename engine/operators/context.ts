@@ -31,14 +31,14 @@ export class Context {
   }
 
   get timestamp(): number {
-    const { scope, timeDomain, state } = this.#primitive;
+    const { scope, rounds, state } = this.#primitive;
     if (!Number.isNaN(scope.timestamp)) return scope.timestamp;
-    if (timeDomain === 'processing') return state.keyed!.timers.processing.dueTime;
+    if (rounds.domain === 'processing') return state.keyed!.timers.processing.dueTime;
     throw noEventTime('ctx.timestamp');
   }
 
   get timeDomain(): TimeDomain | undefined {
-    return this.#primitive.timeDomain;
+    return this.#primitive.rounds.domain;
   }
 
   output(tag: AnyTag, value: unknown): void {

@@ -12,12 +12,11 @@ import type { State } from '../state/store.ts';
 import { type Effort, SubtaskState } from '../state/subtask-state.ts';
 import type { TimeDomain } from '../state/timer-store.ts';
 import { type ErrorHandler, errorHandler } from './on-error.ts';
+import { TimerRounds } from './timer-rounds.ts';
 
 /** Beside one entry for each record, so many are looked at for expiry as time passes, and at most so many at once. */
 const SWEEP_PER_MS = 40;
 const LONGEST_SWEEP = 50_000;
-/** After so many timers the input pauses, so that what they emit can be taken away. */
-const TIMERS_PER_STEP = 8192;
 
 /** The state that an operator with timers declares. */
 export const TIMER_STATE: State = { ...TIMERS, migrators: {} };
@@ -46,14 +45,6 @@ export interface PrimitiveSetup {
   attach(primitive: Primitive): Attachment;
 }
 
-/** The timers of one domain up to a time, those that are set meanwhile too. */
-interface Round {
-  readonly domain: TimeDomain;
-  readonly limit: number;
-  /** They are removed without firing. */
-  readonly isSilent?: boolean;
-}
-
 export class Primitive implements Operator {
   readonly inputs: readonly Input[];
   readonly scope: Scope;
@@ -61,8 +52,7 @@ export class Primitive implements Operator {
   /** The watermark; Infinity once the drain has begun. */
   time: number;
   lastRealWatermark: number;
-  /** Of the timer that is firing. */
-  timeDomain: TimeDomain | undefined;
+  readonly rounds: TimerRounds;
 
   private readonly attachment: Attachment;
   private readonly logic: Logic;
@@ -71,12 +61,9 @@ export class Primitive implements Operator {
   private readonly isKeyed: boolean;
   /** Whether a key can be handed out as the selector gave it, with no copy. */
   private readonly keepsKeys: boolean;
-  private keyValues: readonly unknown[] | undefined;
+  private keyValues: readonly unknown[] | undefined = undefined;
   /** The record's place in `keyValues`, or -1 where the key must be read from the backend. */
   private keyIndex = -1;
-  /** Begun or yet to begin. While there are any, no input is taken. */
-  private readonly rounds: Round[] = [];
-  private timersLeft = TIMERS_PER_STEP;
   private sweptAt = -Infinity;
   private sentWatermark = -Infinity;
   private isOpen = false;
@@ -95,6 +82,7 @@ export class Primitive implements Operator {
       keep,
       level: keyType && newLevel?.(),
     });
+    this.rounds = new TimerRounds(this.state.keyed, this.scope, (time, domain) => this.onTimer(time, domain));
     this.state.report(metrics);
     reportWatermark(environment, () => this.lastRealWatermark);
     this.handleError = errorHandler(environment, setup.onError);
@@ -147,7 +135,7 @@ export class Primitive implements Operator {
   watermark(time: number): void {
     if (time > this.time) {
       this.time = this.lastRealWatermark = this.scope.eventClock = time;
-      if (!this.fire('event', time)) this.rounds.push({ domain: 'event', limit: time });
+      this.rounds.advanceTo(time);
     }
     this.passWatermark();
   }
@@ -155,10 +143,9 @@ export class Primitive implements Operator {
   step(isBlocked: boolean): boolean {
     if (isBlocked) return false;
     const { rounds } = this;
-    this.timersLeft = TIMERS_PER_STEP;
-    if (rounds.length === 0 && (this.state.hasTtl || this.nextStepAt(false) < Infinity)) this.followClock();
-    const hasRounds = rounds.length > 0;
-    while (rounds[0] && this.fire(rounds[0].domain, rounds[0].limit, rounds[0].isSilent)) rounds.shift();
+    if (!rounds.isUnderWay && (this.state.hasTtl || this.nextStepAt(false) < Infinity)) this.followClock();
+    const hasRounds = rounds.isUnderWay;
+    rounds.step();
     // Even with nothing to fire: all subtasks must pass a restored watermark on, if any does.
     this.passWatermark();
     return hasRounds;
@@ -170,12 +157,12 @@ export class Primitive implements Operator {
   }
 
   isBusy(): boolean {
-    return this.rounds.length > 0;
+    return this.rounds.isUnderWay;
   }
 
   /** A full cache lets a batch finish: its keys are in memory already, and would only be evicted and loaded again. */
   isPaused(isMidBatch = false): boolean {
-    return this.rounds.length > 0 || (!isMidBatch && this.state.keyed?.cache?.isFull === true);
+    return this.rounds.isUnderWay || (!isMidBatch && this.state.keyed?.cache?.isFull === true);
   }
 
   drain(): void {
@@ -184,12 +171,12 @@ export class Primitive implements Operator {
     this.logic.drain?.();
     if (!keyed) return;
     if (this.logic.drainsAll) {
-      this.rounds.push({ domain: 'event', limit: Infinity }, { domain: 'processing', limit: Infinity });
+      this.rounds.queue({ domain: 'event', limit: Infinity }, { domain: 'processing', limit: Infinity });
       return;
     }
     // What they set beyond the latest is dropped, or draining again after a crash would fire it.
     const limit = this.cleaningUp(() => keyed.latestEventTimer());
-    this.rounds.push({ domain: 'event', limit }, { domain: 'event', limit: Infinity, isSilent: true });
+    this.rounds.queue({ domain: 'event', limit }, { domain: 'event', limit: Infinity, isSilent: true });
   }
 
   stateSizes(): ReturnType<SubtaskState['sizes']> {
@@ -216,43 +203,24 @@ export class Primitive implements Operator {
     if (this.isOpen) await guarded(this.environment.label, this.attachment.close);
   }
 
-  /** Fires, in order, the timers at or before `limit`. Says whether it got through them in this step. */
-  private fire(domain: TimeDomain, limit: number, isSilent = false): boolean {
-    const { scope, state } = this;
-    const timers = state.keyed?.timers.of(domain);
-    const cache = state.keyed?.cache;
-    if (timers === undefined || (timers.size === 0 && cache === undefined)) return true;
-    this.timeDomain = domain;
+  private onTimer(time: number, domain: TimeDomain): void {
     this.keyIndex = -1;
-    for (let ahead = 0; this.timersLeft > 0; this.timersLeft--) {
-      if (cache?.loadDue(domain, limit)) continue;
-      const slot = timers.takeDue(limit);
-      if (slot === NO_SLOT) break;
-      const time = timers.dueTime;
-      if (--ahead < 0) ahead = state.keyed!.lookAhead(timers);
-      scope.enter(slot, domain === 'event' ? time : Number.NaN);
-      if (domain === 'event') scope.eventClock = Math.min(time, this.lastRealWatermark);
-      try {
-        if (!isSilent) this.logic.onTimer?.(time, domain);
-      } catch (error) {
-        this.fail(error);
-      }
+    try {
+      this.logic.onTimer?.(time, domain);
+    } catch (error) {
+      this.fail(error);
     }
-    this.timeDomain = undefined;
-    scope.slot = NO_SLOT;
-    scope.eventClock = this.lastRealWatermark;
-    return this.timersLeft > 0;
   }
 
   private passWatermark(): void {
-    if (this.rounds.length > 0 || this.lastRealWatermark <= this.sentWatermark) return;
+    if (this.rounds.isUnderWay || this.lastRealWatermark <= this.sentWatermark) return;
     this.environment.output.watermark((this.sentWatermark = this.lastRealWatermark));
   }
 
   private followClock(): void {
     const now = this.environment.clock.now();
     if (this.state.keyed && this.state.keyed.nextTimer('processing', now - 1) < now) {
-      this.rounds.push({ domain: 'processing', limit: now - 1 });
+      this.rounds.queue({ domain: 'processing', limit: now - 1 });
     } else if (this.state.hasTtl && now !== this.sweptAt) {
       this.sweep(Math.min(Math.abs(now - this.sweptAt) * SWEEP_PER_MS, LONGEST_SWEEP));
       this.sweptAt = now;

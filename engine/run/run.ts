@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { inspect } from 'node:util';
 import { DreyError, messageOf } from '../../core/errors.ts';
 import { pathStep } from '../../core/path-step.ts';
-import { formatDuration } from '../../core/time.ts';
+import { backOff, formatDuration } from '../../core/time.ts';
 import { isRemote, join } from '../../formats/paths.ts';
 import { checkDestination } from '../../formats/staging.ts';
 import { JobFolder } from '../checkpoints/job-folder.ts';
@@ -188,10 +188,8 @@ export class Run implements RunningJob {
   private async waitToRestart(error: unknown, failures: number, allowed: number): Promise<boolean> {
     const { settings, monitor, requests } = this;
     if (requests.stop) return false;
-    const delay = Math.min(
-      settings.restartDelay * 2 ** Math.min(failures, 30),
-      Math.max(LONGEST_RESTART_DELAY_MS, settings.restartDelay),
-    );
+    const { restartDelay } = settings;
+    const delay = backOff(failures + 1, restartDelay, Math.max(LONGEST_RESTART_DELAY_MS, restartDelay));
     const count = `${failures + 1}${allowed === Infinity ? '' : ` of ${allowed}`}`;
     settings.onNotice(`${messageOf(error)}\nRestarting in ${delay === 0 ? '0s' : formatDuration(delay)} (${count}).`);
     monitor.state = 'restarting';

@@ -1,9 +1,11 @@
 // Makes the requests, so that another thread can block until they are answered, and need not load the SDK.
+
 import { createRequire } from 'node:module';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { workerData } from 'node:worker_threads';
 import type * as Sdk from '@aws-sdk/client-s3';
+import { backOff } from '../../core/time.ts';
 import { ENDED, type Output, REPLIES, type Reply, type Request, RUNNING, STATE, type ThreadData } from './wire.ts';
 
 const { port, signals } = workerData as ThreadData;
@@ -73,7 +75,7 @@ async function answer(request: Request): Promise<Reply> {
       const mayPass = status! >= 500 || status === 429 || PASSING.test(name) || OF_THE_NETWORK.test(name);
       if (!mayPass || status === 501 || attempts >= ATTEMPTS)
         return { id: request.id, failure: { name, status, attempts } };
-      await sleep(Math.min(FIRST_DELAY_MS * 2 ** (attempts - 1), LONGEST_DELAY_MS) * (0.5 + Math.random() / 2));
+      await sleep(backOff(attempts, FIRST_DELAY_MS, LONGEST_DELAY_MS) * (0.5 + Math.random() / 2));
     }
   }
 }

@@ -1,8 +1,9 @@
 // Connections to a cluster's brokers, what is known of its topics, and the retries around each request.
+
 import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DreyError } from '../../../core/errors.ts';
-import { formatDuration } from '../../../core/time.ts';
+import { backOff, formatDuration } from '../../../core/time.ts';
 import type { RuntimeContext } from '../../api/runtime-context.ts';
 import { type Client, type Connection, despiteErrors, finalError, loadClient, NotYet, reasonOf } from './client.ts';
 import { type Address, connectionSettings, type KafkaConnection } from './connection-options.ts';
@@ -28,7 +29,7 @@ export interface TopicPartition {
 
 export const placeOf = ({ topic, partition }: TopicPartition) => `topic "${topic}", partition ${partition}`;
 
-export const delayAfter = (failures: number) => Math.min(FIRST_DELAY_MS * 2 ** failures, LONGEST_DELAY_MS);
+export const delayAfter = (failures: number) => backOff(failures + 1, FIRST_DELAY_MS, LONGEST_DELAY_MS);
 
 export class Cluster {
   readonly topics = new Map<string, Topic>();

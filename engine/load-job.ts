@@ -1,7 +1,7 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { io, show } from '../core/errors.ts';
 import { JobDefinition } from './api/job.ts';
 import { bundleJob } from './bundle-job.ts';
@@ -9,7 +9,8 @@ import { guarded } from './runtime/failure.ts';
 import { invalidJob } from './runtime/graph.ts';
 
 /** Loads the job that a TypeScript or JavaScript file exports as its default. In it, "drey" is this copy of drey. */
-export async function loadJob(path: string): Promise<JobDefinition> {
+export async function loadJob(file: string | URL): Promise<JobDefinition> {
+  const path = file instanceof URL ? fileURLToPath(file) : file;
   return importJob(path, (await bundleJob(path)).code);
 }
 

@@ -17,7 +17,7 @@ import type { AgainstOption, MigratorsOption } from './flink-tools.ts';
 
 export interface JobOption {
   /** A definition, or the file that exports one. */
-  readonly job: JobDefinition | string;
+  readonly job: JobDefinition | string | URL;
   /** Only those that the job's graph depends on are needed. */
   readonly params?: Readonly<Record<string, unknown>>;
   /** The default is the job's own. */
@@ -111,7 +111,7 @@ async function declare({ job: given, params = {}, parallelism }: JobOption) {
     import('./api/params.ts'),
     import('./runtime/layout.ts'),
   ]);
-  const job = typeof given === 'string' ? await loadJob(given) : given;
+  const job = typeof given === 'string' || given instanceof URL ? await loadJob(given) : given;
   const placement = checkPlacement('the check', {
     ...job.placement,
     parallelism: parallelism ?? job.placement.parallelism,

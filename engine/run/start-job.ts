@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import type { JobDefinition } from '../api/job.ts';
 import { lockFolder } from '../checkpoints/lock.ts';
 import { serveControls } from '../control/server.ts';
@@ -12,12 +13,12 @@ import { Run, type RunningJob, type Surroundings } from './run.ts';
  * Starts a job in this process, and gives its controls. A job file runs on worker threads, one for each parallel
  * index. A definition runs on the calling thread, where its parallel indexes take turns.
  */
-export function startJob(job: JobDefinition | string, options: RunOptions = {}): RunningJob {
-  return startIn({}, job, options);
+export function startJob(job: JobDefinition | string | URL, options: RunOptions = {}): RunningJob {
+  return startIn({}, job instanceof URL ? fileURLToPath(job) : job, options);
 }
 
 /** Runs a job until its input ends or it is stopped. */
-export async function runJob(job: JobDefinition | string, options: RunOptions = {}): Promise<RunSummary> {
+export async function runJob(job: JobDefinition | string | URL, options: RunOptions = {}): Promise<RunSummary> {
   return startJob(job, options).done;
 }
 

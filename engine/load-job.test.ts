@@ -16,6 +16,12 @@ function printed(at, path) {
   return JSON.parse(stdout);
 }
 
+test('a library call takes a job file by its URL', async () => {
+  const at = scratch({ 'my job #1.ts': `${IMPORT} export default ${printing('undefined')};` });
+  const { runJob } = await import('../dist/index.js');
+  expect((await runJob(pathToFileURL(at('my job #1.ts')), { checkpointDir: at('state') })).job).toBe('j');
+});
+
 const PACKAGES = {
   'node_modules/modern/package.json': '{ "type": "module", "exports": { "import": "./main.js" } }',
   'node_modules/modern/main.js': 'export const modern = import.meta.filename;',

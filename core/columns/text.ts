@@ -10,7 +10,7 @@ const ESCAPED = /\ufdd0(d[89a-f][\da-f]{2}|fdd0)/g;
 export const MAX_BYTES_PER_UNIT = 7;
 
 /** Up to this length, a loop is faster than a call to native code. */
-export const SHORT_TEXT = 64;
+export const SHORT_TEXT = 40;
 
 export function escapeText(text: string): string {
   return text.replace(NEEDS_ESCAPE, (unit) => `\ufdd0${unit.charCodeAt(0).toString(16)}`);
@@ -25,7 +25,8 @@ export function writeText(text: string, bytes: Buffer, at: number): number {
     }
     if (index === text.length) return at + index;
   }
-  return at + bytes.write(escapeText(text), at);
+  const length = bytes.write(text, at);
+  return at + (length === text.length ? length : bytes.write(escapeText(text), at));
 }
 
 export function readText(bytes: Buffer, start: number, end: number): string {

@@ -54,11 +54,15 @@ export function copyCode(code: Code, type: Type, v: string, only?: Direction): s
     case 'array':
       return `${v}.map(${copyOf(type.element)})`;
     case 'set':
-      return `new Set(Array.from(${v}, ${copyOf(type.element)}))`;
+      return `((from) => { const to = new Set(); for (const each of from) to.add(${copyOf(type.element)}(each)); return to; })(${v})`;
     case 'record':
       return `${code.ref(mapValues)}(${v}, ${copyOf(type.value)})`;
     case 'map':
-      return `new Map(Array.from(${v}, ${copyOf({ kind: 'tuple', items: [type.key, type.value] })}))`;
+      return `((from) => {
+        const to = new Map();
+        for (const each of from) to.set(${copyOf(type.key)}(each[0]), ${copyOf(type.value)}(each[1]));
+        return to;
+      })(${v})`;
     case 'union': {
       const tag = property(v, type.discriminator);
       const cases = type.variants.map(
@@ -69,6 +73,28 @@ export function copyCode(code: Code, type: Type, v: string, only?: Direction): s
     default:
       return v;
   }
+}
+
+/**
+ * As `copyCode`, but it writes into `spent`, an earlier copy or undefined, as far as that has the same shape. A new copy
+ * that replaces an old one would be moved twice by the garbage collector, and leave the old as garbage.
+ */
+export function recopyCode(code: Code, type: Type, v: string, spent: string): string {
+  const own = new Code();
+  const into = (part: Type, from: string, to: string) => `${to} = ${recopyCode(own, part, from, to)};`;
+  const recopy = (fits: string, fill: string) => {
+    const source = `(from, to) => { if (!(${fits})) return ${copyCode(own, type, 'from')}; ${fill} return to; }`;
+    return `${code.ref(own.compile(source))}(${v}, ${spent})`;
+  };
+  if (type.kind === 'array' && !type.codec) {
+    const each = into(type.element, 'from[index]', 'to[index]');
+    return recopy('to?.length === from.length', `for (let index = 0; index < from.length; index++) ${each}`);
+  }
+  if (type.kind === 'object' && !type.codec && !type.fields.some((field) => mayBeAbsent(field.type))) {
+    const fields = type.fields.map(({ name, type }) => into(type, property('from', name), `to[${literal(name)}]`));
+    return recopy('to !== undefined', fields.join(' '));
+  }
+  return copyCode(code, type, v);
 }
 
 /** An expression for an object with these fields, in order. An optional field that is undefined is left out. */

@@ -8,6 +8,7 @@ import type { TableShape } from '../savepoint/state-tables.ts';
 import { mapValues } from '../schema/json.ts';
 import { baseOf, childrenOf, someType, type Type } from '../schema/types.ts';
 import { DEFAULT_CACHE_BYTES } from '../size.ts';
+import { INLINE_ELEMENTS, isInlineArray } from '../state/inline-arrays.ts';
 
 /** What a restore has worked in is freed, but the process keeps much of it. */
 const [SLACK_SHARE, MOST_SLACK] = [0.3, 150e6];
@@ -75,7 +76,7 @@ export function footprints(all: readonly Measured[], parallelism: number | undef
     );
     const share = tally.keys / siblings.reduce((sum, other) => sum + other.tally.keys, 0);
     const slots = subtasks * 384 * 2 ** Math.max(0, Math.ceil(Math.log2(operatorKeys / subtasks / 384)));
-    const keyTable = 10.7 * slots + operatorKeys * (13.5 + tally.keyBytes / tally.keys);
+    const keyTable = 21.3 * slots + operatorKeys * (13.5 + tally.keyBytes / tally.keys);
     return share * keyTable + storeBytes(measured, slots);
   });
   const slack = Math.min(SLACK_SHARE, MOST_SLACK / needs.reduce((sum, bytes) => sum + bytes, 0));
@@ -142,6 +143,7 @@ const isTakenApart = ({ kind }: Type) => kind === 'object' || kind === 'tuple' |
 function inlineBytes(type: Type): number {
   if (isTakenApart(type))
     return childrenOf(type).reduce((sum, part) => sum + inlineBytes(part), type.kind === 'maybe' ? 4 : 0);
+  if (isInlineArray(type)) return 4 + INLINE_ELEMENTS * inlineBytes(type.element);
   return type.kind === 'int32' || type.kind === 'boolean' ? 4 : 8;
 }
 
@@ -155,7 +157,18 @@ export function objectBytesOf(table: TableShape, { columns }: Batch): number {
 
 function referredBytes(type: Type, column: Column): number {
   if (isNumeric(type)) return 0;
+  if (isInlineArray(type)) return longArrayBytes(column);
   return isTakenApart(type) ? sumOfParts(type, column, referredBytes) : valueBytes(type, column);
+}
+
+function longArrayBytes({ length, offsets }: Column): number {
+  const [each, member] = COSTS.array!;
+  let sum = 0;
+  for (let row = 0; row < length; row++) {
+    const elements = offsets![row + 1]! - offsets![row]!;
+    if (elements > INLINE_ELEMENTS) sum += 8 + each + member! * elements;
+  }
+  return sum;
 }
 
 function sumOfParts(type: Type, column: Column, bytesOf: (type: Type, column: Column) => number): number {

@@ -37,11 +37,17 @@ export class EventTime {
     index: number,
   ): number {
     const given = this.select(record);
+    const time = given instanceof Date ? given.getTime() : given;
+    if (typeof time === 'number' && time <= horizon && time >= -MAX_TIME) return Math.floor(time);
+    throw this.refusal(given, horizon, batch.where?.(index), record);
+  }
+
+  /** Apart from `timestampOf`, which V8 inlines only while it is short. */
+  private refusal(given: unknown, horizon: number, where: string | undefined, record: unknown): DreyError {
     const time = typeof given === 'number' ? given : given instanceof Date ? given.getTime() : Number.NaN;
-    if (time <= horizon && time >= -MAX_TIME) return Math.floor(time);
-    const place = batch.where?.(index) ?? `the record ${show(record)}`;
+    const place = where ?? `the record ${show(record)}`;
     if (Number.isFinite(time) && time > horizon) {
-      throw new DreyError(
+      return new DreyError(
         'BAD_INPUT',
         `${place}: the timestamp ${formatTime(time)} is more than ${formatDuration(this.maxAhead)} ahead of the clock.`,
         {
@@ -49,7 +55,7 @@ export class EventTime {
         },
       );
     }
-    throw new DreyError('BAD_INPUT', `${place}: the timestamp is ${show(given)}.`, {
+    return new DreyError('BAD_INPUT', `${place}: the timestamp is ${show(given)}.`, {
       hint: 'watermarks.timestamp must give a Date, or milliseconds since 1970.',
     });
   }

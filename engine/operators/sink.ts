@@ -70,10 +70,10 @@ abstract class SinkOperator implements Operator {
   protected writer: { write(value: unknown): unknown; close?(): unknown } | undefined;
   private readonly copy = compileCopyAny();
   /** Until a write has been seen to finish at once, it may still need the record after its sender has changed it. */
-  private isSynchronous: boolean | undefined;
+  private isSynchronous: boolean | undefined = undefined;
   /** Records and turns. */
   private waiting: unknown[] = [];
-  private writing: Promise<void> | undefined;
+  private writing: Promise<void> | undefined = undefined;
   private failure: unknown;
   private isClosing = false;
 
@@ -109,16 +109,26 @@ abstract class SinkOperator implements Operator {
 
   private accept(record: unknown): void {
     try {
-      if (this.writing !== undefined) {
-        this.waiting.push(this.copy(record));
-        return;
-      }
-      const result = this.writer!.write(this.isSynchronous ? record : this.copy(record));
-      if (result !== undefined && isPromise(result)) this.writing = this.writeWaiting(result);
-      this.isSynchronous = this.isSynchronous !== false && this.writing === undefined;
+      if (this.writing !== undefined || this.isSynchronous !== true) this.acceptCopy(record);
+      else this.note(this.writer!.write(record));
     } catch (error) {
       throw failureIn(this.environment.label, error);
     }
+  }
+
+  private acceptCopy(record: unknown): void {
+    if (this.writing !== undefined) {
+      this.waiting.push(this.copy(record));
+    } else {
+      this.note(this.writer!.write(this.copy(record)));
+      this.isSynchronous ??= true;
+    }
+  }
+
+  private note(written: unknown): void {
+    if (written === undefined || !isPromise(written)) return;
+    this.isSynchronous = false;
+    this.writing = this.writeWaiting(written);
   }
 
   private async writeWaiting(first: PromiseLike<unknown> | undefined): Promise<void> {

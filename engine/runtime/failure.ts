@@ -60,7 +60,7 @@ export function isPromise(value: unknown): value is PromiseLike<unknown> {
   return value instanceof Promise || typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
-export function notAwaited(name: string, result?: PromiseLike<unknown>): DreyError {
+function notAwaited(name: string, result?: PromiseLike<unknown>): DreyError {
   result?.then(undefined, () => {}); // its own failure would hide this one
   return invalidJob(
     `${name} returns a promise, which nothing awaits.`,

@@ -114,7 +114,6 @@ export abstract class BlockStore extends RowStore {
     heads[head + START] = heads[head + BLOCK] = length === 0 ? 0 : this.allocate(sizeClass);
     const kept = Math.min(before, length);
     rows.move(start, heads[head + START]!, kept);
-    rows.release(start, kept);
     if (capacity > 0) this.free[31 - Math.clz32(capacity)]!.push(block);
   }
 

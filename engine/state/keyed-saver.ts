@@ -16,7 +16,7 @@ const [WORTH_A_ROUND, FORGETTING] = [0.15, 0.98];
 /** Saving ahead keeps this many keys ahead of each record, so that few are changed again before the snapshot. */
 const KEYS_PER_RECORD = 8;
 const MOST_ROUNDS = 4;
-const SAMPLE = 4096;
+const SAMPLE = 1024;
 const SLOTS_PER_SLICE = 32_768;
 
 /** Brings the ledgers of one key table's stores up to date. */

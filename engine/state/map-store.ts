@@ -100,7 +100,7 @@ export class MapStore extends BlockStore implements KeyedStore, MapState<unknown
     const type = this.info.mapKeyType!;
     const keys =
       this.mapKeys.areNumbers && isNumeric(type)
-        ? this.rows.cell(this.ownCell, type.kind).gather(rows)
+        ? this.rows.layout.cell(this.ownCell, type.kind).gather(rows)
         : this.keyColumns.encode(Array.from(rows, (row) => this.keyAt(row)));
     return { map_key: keys, ...this.valueColumns(rows) };
   }

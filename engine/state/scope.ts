@@ -31,10 +31,14 @@ export class Scope {
 
   currentSlot(): number {
     if (this.slot !== NO_SLOT) return this.slot;
-    throw new DreyError('INVALID_JOB', 'Keyed state or a timer was used where there is no current key.', {
-      hint: 'Use them for a keyed record or a timer: not in open() or after an await, and on a broadcast side only in forEachKey().',
-    });
+    throw noKey();
   }
+}
+
+function noKey(): DreyError {
+  return new DreyError('INVALID_JOB', 'Keyed state or a timer was used where there is no current key.', {
+    hint: 'Use them for a keyed record or a timer: not in open() or after an await, and on a broadcast side only in forEachKey().',
+  });
 }
 
 /** A TTL, applied at the time of a scope. */

@@ -5,7 +5,8 @@ import type { StateInfo } from '../../core/savepoint/model.ts';
 import { compileAssert } from '../../core/schema/check.ts';
 import type { StateDescriptor } from '../../core/state/descriptors.ts';
 import { Marks } from './marks.ts';
-import { type RowLayout, Rows } from './rows.ts';
+import type { RowOptions } from './row-layout.ts';
+import { Rows } from './rows.ts';
 import { Expiry, type Scope } from './scope.ts';
 
 /** A state as an operator declares it. */
@@ -45,7 +46,7 @@ export function assertFor({ valueType, name }: StateInfo): (value: unknown) => v
 }
 
 /** Under a TTL, the first cell of each row. */
-export const STAMP = 0;
+const STAMP = 0;
 
 /** What value, list and map state share: checked values in rows, each with a stamp if there is a TTL. */
 export abstract class RowStore {
@@ -59,10 +60,10 @@ export abstract class RowStore {
   constructor(
     readonly info: StateInfo,
     protected readonly scope: Scope,
-    layout: RowLayout = {},
+    options: RowOptions = {},
   ) {
     this.ownCell = info.ttl ? 1 : 0;
-    this.rows = new Rows(info.valueType, { ...layout, ownCells: this.ownCell + (layout.ownCells ?? 0) });
+    this.rows = new Rows(info.valueType, { ...options, ownCells: this.ownCell + (options.ownCells ?? 0) });
     this.expiry = info.ttl && new Expiry(info.ttl, scope);
     this.assertFits = assertFor(info);
   }
@@ -101,12 +102,12 @@ export abstract class RowStore {
   }
 
   protected valueColumns(rows: Int32Array): Record<string, Column> {
-    const value = this.rows.values.gather(rows);
-    return this.expiry ? { value, last_access: this.rows.cell(STAMP, 'date').gather(rows) } : { value };
+    const value = this.rows.layout.values.gather(rows);
+    return this.expiry ? { value, last_access: this.rows.layout.cell(STAMP, 'date').gather(rows) } : { value };
   }
 
   protected loadValues(rows: Int32Array, { columns }: Batch): void {
-    this.rows.values.scatter(rows, columns.value!);
-    if (this.expiry) this.rows.cell(STAMP, 'date').scatter(rows, columns.last_access!);
+    this.rows.layout.values.scatter(rows, columns.value!);
+    if (this.expiry) this.rows.layout.cell(STAMP, 'date').scatter(rows, columns.last_access!);
   }
 }

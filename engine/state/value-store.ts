@@ -5,7 +5,7 @@ import type { StateInfo } from '../../core/savepoint/model.ts';
 import { mayBeNull } from '../../core/schema/types.ts';
 import type { ValueState } from '../../core/state/handles.ts';
 import { grown } from './marks.ts';
-import type { RowLayout } from './rows.ts';
+import type { RowOptions } from './row-layout.ts';
 import type { Scope } from './scope.ts';
 import { type KeyedStore, RowStore } from './store.ts';
 
@@ -15,19 +15,15 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
   /** 1 for each slot that has a value. */
   private counts = new Uint8Array(0);
 
-  constructor(info: StateInfo, scope: Scope, layout?: RowLayout) {
-    super(info, scope, layout);
+  constructor(info: StateInfo, scope: Scope, options?: RowOptions) {
+    super(info, scope, options);
     this.storesNull = mayBeNull(info.valueType);
   }
 
   value(): unknown {
     const slot = this.scope.currentSlot();
-    if (this.count(slot) === 0) return undefined;
-    if (this.expiry === undefined) return this.rows.read(slot);
-    if (!this.isExpired(slot)) return this.readLive(slot);
-    const last = this.readExpired(slot);
-    this.forget(slot);
-    return last;
+    if (this.counts[slot] === 0) return undefined;
+    return this.expiry === undefined ? this.rows.read(slot) : this.readExpiring(slot);
   }
 
   update(value: unknown): void {
@@ -55,14 +51,8 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
 
   prefetch(slots: Int32Array, length: number): number {
     const { counts } = this;
-    const { halves } = this.rows;
-    const width = 2 * this.rows.width;
-    let sum = 0;
-    for (let index = 0; index < length; index++) {
-      const slot = slots[index]!;
-      sum ^= counts[slot]!;
-      if (width > 0) sum ^= halves[slot * width]! ^ halves[(slot + 1) * width - 1]!;
-    }
+    let sum = this.rows.layout.prefetch(slots, length);
+    for (let index = 0; index < length; index++) sum ^= counts[slots[index]!]!;
     return sum;
   }
 
@@ -107,5 +97,12 @@ export class ValueStore extends RowStore implements KeyedStore, ValueState<unkno
     if (this.expiry !== undefined) this.stamp(slot, this.count(slot) === 0 ? undefined : this.stampOf(slot));
     this.counts[slot] = 1;
     this.marks.set(slot);
+  }
+
+  private readExpiring(slot: number): unknown {
+    if (!this.isExpired(slot)) return this.readLive(slot);
+    const last = this.readExpired(slot);
+    this.forget(slot);
+    return last;
   }
 }

@@ -65,7 +65,8 @@ export abstract class WindowStore extends BlockStore implements KeyedStore {
     const { slot } = this.scope;
     const length = this.lengthOf(slot);
     const row = this.rowOf(slot, length - 1);
-    if (length === 0 || time < this.boundOf(row, START) || time >= this.boundOf(row, END)) return false;
+    const at = row * rows.width;
+    if (length === 0 || time < rows.numbers[at + START]! || time >= rows.numbers[at + END]!) return false;
     this.marks.set(slot);
     rows.write(row, this.withRecord(rows.read(row), false, record));
     return true;
@@ -109,8 +110,8 @@ export abstract class WindowStore extends BlockStore implements KeyedStore {
 
   protected boundColumns(rows: Int32Array): Record<string, Column> {
     return {
-      window_start: this.rows.cell(START, 'date').gather(rows),
-      window_end: this.rows.cell(END, 'date').gather(rows),
+      window_start: this.rows.layout.cell(START, 'date').gather(rows),
+      window_end: this.rows.layout.cell(END, 'date').gather(rows),
     };
   }
 }
@@ -139,8 +140,8 @@ export class WindowFoldStore extends WindowStore {
 
   load(slots: Int32Array, batch: Batch): void {
     const rows = this.loadRows(slots, batch);
-    this.rows.cell(START, 'date').scatter(rows, batch.columns.window_start!);
-    this.rows.cell(END, 'date').scatter(rows, batch.columns.window_end!);
+    this.rows.layout.cell(START, 'date').scatter(rows, batch.columns.window_start!);
+    this.rows.layout.cell(END, 'date').scatter(rows, batch.columns.window_end!);
   }
 
   protected withRecord(content: unknown, isNew: boolean, record: unknown): unknown {

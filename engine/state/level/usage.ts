@@ -4,7 +4,7 @@ import { weighSlot } from '../saved-store.ts';
 import type { KeyedStore } from '../store.ts';
 
 /** What a key takes in the tables around its state. */
-const BYTES_PER_KEY = 56;
+const BYTES_PER_KEY = 72;
 /** Arrays are up to half empty, and objects are larger than their contents. */
 const SLACK = 2;
 /** Weighing a key costs what so many look-ups earn, and one more for each of its entries. */

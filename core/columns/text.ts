@@ -1,6 +1,7 @@
 // A JavaScript string can hold half a surrogate pair, as `'😀'.slice(0, 1)` does, and UTF-8 cannot. Such a half is
 // stored as U+FDD0, which Unicode reserves for private signals, and four hex digits. So is U+FDD0 itself.
 import { isAscii } from 'node:buffer';
+import { Code } from '../codegen.ts';
 import { bytesOf, type Column } from './column.ts';
 
 const NEEDS_ESCAPE = /[\p{Surrogate}\ufdd0]/gu;
@@ -29,7 +30,28 @@ export function writeText(text: string, bytes: Buffer, at: number): number {
   return at + (length === text.length ? length : bytes.write(escapeText(text), at));
 }
 
+type ReadAscii = (bytes: Buffer, start: number) => string;
+
+/** By length. One call that is given every character is several times faster than a call to native code. */
+const asciiReaders = new Array<ReadAscii | undefined>(SHORT_TEXT + 1).fill(undefined);
+
+function asciiReader(length: number): ReadAscii {
+  const units = Array.from({ length }, (_, index) => `bytes[start + ${index}]`);
+  return new Code().compile(`(bytes, start) => String.fromCharCode(${units})`);
+}
+
+/** For bytes that are known to be ASCII. */
+export function readAscii(bytes: Buffer, start: number, length: number): string {
+  if (length > SHORT_TEXT) return bytes.toString('latin1', start, start + length);
+  return (asciiReaders[length] ??= asciiReader(length))(bytes, start);
+}
+
 export function readText(bytes: Buffer, start: number, end: number): string {
+  if (end - start <= SHORT_TEXT) {
+    let allBits = 0;
+    for (let index = start; index < end; index++) allBits |= bytes[index]!;
+    if (allBits < 0x80) return readAscii(bytes, start, end - start);
+  }
   const text = bytes.toString('utf8', start, end);
   if (text.length === end - start) return text;
   return text.replace(ESCAPED, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));

@@ -1,19 +1,14 @@
 import { deserialize } from 'node:v8';
 import { Code, literal } from '../codegen.ts';
-import { readText } from '../columns/text.ts';
+import { readAscii, readText } from '../columns/text.ts';
 import { Words } from '../keys/words.ts';
 import * as tags from './tags.ts';
-
-/** V8 copies a shorter slice of a string. A longer one would keep the whole alive. */
-const LONGEST_COPIED_SLICE = 12;
 
 /** Reads what a `Packer` wrote. */
 export class Unpacker extends Words {
   /** Where the key of the record that is unpacked next lies among the words. */
   keyAt = 0;
   private readonly builders: (() => object)[] = [];
-  /** All the bytes as one string, from which short texts are cut faster than they are decoded. */
-  private text: string | undefined;
 
   /** `shapes` are the packer's, and may grow. */
   constructor(readonly shapes: (readonly string[])[] = []) {
@@ -24,7 +19,6 @@ export class Unpacker extends Words {
     this.use(words);
     this.at = at;
     this.end = words.length;
-    this.text = undefined;
   }
 
   /** For bytes that may not lie at the start of a word. */
@@ -33,7 +27,6 @@ export class Unpacker extends Words {
     this.reserve(bytes.length >> 2);
     this.bytes.set(bytes);
     this.end = bytes.length >> 2;
-    this.text = undefined;
   }
 
   unpack(): unknown {
@@ -44,10 +37,7 @@ export class Unpacker extends Words {
 
   /** `at` is where its length is. */
   textAt(at: number): string {
-    const length = this.words[at]!;
-    const start = 4 * (at + 1);
-    if (length > LONGEST_COPIED_SLICE) return this.bytes.toString('latin1', start, start + length);
-    return (this.text ??= this.bytes.toString('latin1', 0, 4 * this.end)).slice(start, start + length);
+    return readAscii(this.bytes, 4 * (at + 1), this.words[at]!);
   }
 
   private unpackOther(tag: number): unknown {

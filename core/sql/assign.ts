@@ -6,25 +6,32 @@ import { JSON_NULL } from './from-sql.ts';
 import { distinctNames, folded } from './names.ts';
 
 /** `whole` is a struct, a map or JSON, as a query gives it. Assigning NULL to what is not there changes nothing. */
-export function withField(whole: unknown, type: ColumnType, path: readonly string[], value: unknown): unknown {
+export type SetField = (whole: unknown, value: unknown) => unknown;
+
+export function fieldSetter(type: ColumnType, path: readonly string[]): SetField {
   const [step, ...rest] = path;
-  if (step === undefined) return value;
-  if (type.kind === 'nullish') return withField(whole, type.fields[0]!.type, path, value);
+  if (step === undefined) return (_, value) => value;
+  if (type.kind === 'nullish') return fieldSetter(type.fields[0]!.type, path);
   if (type.kind === 'map') {
-    const map = new Map(whole as Map<unknown, unknown> | undefined);
-    const key = [...map.keys()].find((each) => String(each) === step) ?? step;
-    if (value === null && !map.has(key)) return whole;
-    return map.set(key, withField(map.get(key), childTypes(type.element)[1]!, rest, value));
+    const setInner = fieldSetter(childTypes(type.element)[1]!, rest);
+    return (whole, value) => {
+      const map = new Map(whole as Map<unknown, unknown> | undefined);
+      const key = [...map.keys()].find((each) => String(each) === step) ?? step;
+      return value === null && !map.has(key) ? whole : map.set(key, setInner(map.get(key), value));
+    };
   }
   const [name, inner] = memberOf(type, step);
-  const member = isPlainObject(whole) && Object.hasOwn(whole, name) ? whole[name] : undefined;
-  if (value === null && member === undefined) return whole;
-  if (whole != null && whole !== JSON_NULL && !isPlainObject(whole)) {
-    throw new DreyError('BAD_VALUE', `Cannot set "${step}" in ${show(whole)}, which has no fields.`, {
-      hint: 'Leave such rows out with WHERE, or assign the whole value.',
-    });
-  }
-  return { ...((whole ?? blank(type)) as object), [name]: withField(member, inner, rest, value) };
+  const setInner = fieldSetter(inner, rest);
+  return (whole, value) => {
+    const member = isPlainObject(whole) && Object.hasOwn(whole, name) ? whole[name] : undefined;
+    if (value === null && member === undefined) return whole;
+    if (whole != null && whole !== JSON_NULL && !isPlainObject(whole)) {
+      throw new DreyError('BAD_VALUE', `Cannot set "${step}" in ${show(whole)}, which has no fields.`, {
+        hint: 'Leave such rows out with WHERE, or assign the whole value.',
+      });
+    }
+    return { ...((whole ?? blank(type)) as object), [name]: setInner(member, value) };
+  };
 }
 
 const namesOf = (type: ColumnType) => ('fields' in type ? distinctNames(type.fields.map(({ name }) => name)) : []);

@@ -142,7 +142,7 @@ function withNumbers(value: unknown): unknown {
 /** `names` are what SQL calls the fields. One that is none of them is kept, unless it is NULL. */
 function objectFromSql(fields: readonly Field[], names: readonly string[]): FromSql {
   const converters = fields.map(({ type }) => fromSql(type));
-  const indexes = new Map(names.map((name, index) => [folded(name), index]));
+  const indexes = new Map(names.flatMap((name, index) => [name, folded(name)].map((each) => [each, index] as const)));
   return (value, before) => {
     if (!isPlainObject(value)) return value;
     const [given, strangers] = [new Array(fields.length), [] as [string, unknown][]];

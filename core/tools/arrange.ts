@@ -6,8 +6,9 @@ import { DreyError, show } from '../errors.ts';
 import { CHUNK_BYTES, CHUNK_ROWS } from '../savepoint/model.ts';
 import { identityOf, ownerOf, type TableShape } from '../savepoint/state-tables.ts';
 import { rowCodec } from '../savepoint/tables.ts';
+import { sortByRank } from '../sort-by-rank.ts';
 import { Buckets } from './buckets.ts';
-import { keysOf, Numbering, sortByRank } from './row-keys.ts';
+import { keysOf, Numbering } from './row-keys.ts';
 import { pause, type ToolOptions } from './task.ts';
 
 /**

@@ -5,7 +5,8 @@ import { selectRows } from '../columns/select.ts';
 import { murmurFinish } from '../keys/key-groups.ts';
 import { isKeyed } from '../savepoint/model.ts';
 import type { TableShape } from '../savepoint/state-tables.ts';
-import { placesOf, sortByRank } from './row-keys.ts';
+import { sortByRank } from '../sort-by-rank.ts';
+import { placesOf } from './row-keys.ts';
 import type { Place, Scratch } from './scratch.ts';
 
 const BUCKETS = 256;

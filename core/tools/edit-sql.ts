@@ -8,7 +8,7 @@ import { DreyError } from '../errors.ts';
 import type { Chunk, SavedContents } from '../savepoint/model.ts';
 import { mapStates, type StateTable } from '../savepoint/state-tables.ts';
 import { rowCodec, tableFields, withDerived } from '../savepoint/tables.ts';
-import { withField } from '../sql/assign.ts';
+import { fieldSetter } from '../sql/assign.ts';
 import { type SqlTable, tablesOf } from '../sql/catalog.ts';
 import { JSON_NULL } from '../sql/from-sql.ts';
 import { insertedRows } from '../sql/insert.ts';
@@ -154,8 +154,9 @@ class Editor {
     if (this.statement.verb === 'delete') return;
     const before = this.codec.decode(withDerived(gone, table.state));
     const withFarTimes = setFarTimesAside(table, touched, before, gone);
+    const assigned = this.assigner();
     this.add(
-      touched.map((row, at) => newRows.fromSql(this.assigned(row, before[at]!), before[at])),
+      touched.map((row, at) => newRows.fromSql(assigned(row, before[at]!), before[at])),
       before,
       withFarTimes,
     );
@@ -167,21 +168,21 @@ class Editor {
     replaced.forEach(this.newNulls.noteSaved);
   }
 
-  /** Puts the fields that were assigned as columns into their structs. */
-  private assigned(row: Row, before: Row): Row {
+  /** What it gives puts the fields that were assigned as columns into their structs. */
+  private assigner(): (row: Row, before: Row) => Row {
     // The bounds of a Flink session are looked up by its namespace.
     const { windowed, namespaceType, derived = [] } = this.table.state;
     const bounds = windowed && namespaceType ? ['window_start', 'window_end'] : [];
+    const fixed = [...DERIVED_COLUMNS, ...derived.map(({ name }) => name), ...bounds];
     const plain = (value: unknown) => (value instanceof Date ? value.getTime() : (value ?? null));
-    const changed = [...DERIVED_COLUMNS, ...derived.map(({ name }) => name), ...bounds].find(
-      (name) => !Object.is(plain(row[name]), plain(before[name])),
-    );
-    if (changed) {
+    const type = { kind: 'struct', fields: this.target.fields } as const;
+    const setters = this.statement.paths.map((path) => ({ column: pathName(path), set: fieldSetter(type, path) }));
+    return (row, before) => {
+      const changed = fixed.find((name) => !Object.is(plain(row[name]), plain(before[name])));
+      if (!changed) return setters.reduce((all, { column, set }) => set(all, row[column]) as Row, row);
       throw new DreyError('SQL_FAILED', `The column "${changed}" cannot be set.`, {
         hint: 'It follows from the others.',
       });
-    }
-    const type = { kind: 'struct', fields: this.target.fields } as const;
-    return this.statement.paths.reduce((all, path) => withField(all, type, path, row[pathName(path)]) as Row, row);
+    };
   }
 }

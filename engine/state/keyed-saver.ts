@@ -3,6 +3,7 @@ import type { KeyCodec } from '../../core/keys/key-codec.ts';
 import { keyGroupOf } from '../../core/keys/key-groups.ts';
 import type { KeyTable } from '../../core/keys/key-table.ts';
 import { type Keys, Words } from '../../core/keys/words.ts';
+import { sortByRank } from '../../core/sort-by-rank.ts';
 import type { Excerpt } from './ledger.ts';
 import { UNSAVED } from './marks.ts';
 import type { SavedStore, SlotOrder } from './saved-store.ts';
@@ -39,7 +40,7 @@ export class KeyedSaver {
 
   /** Saves these slots, or all, at once. */
   save(slots: Int32Array = this.unsavedSlots()): void {
-    const groups = new Uint16Array(slots.length);
+    const groups = new Int32Array(slots.length);
     this.findGroups(slots, groups);
     const order = this.byKeyGroup(slots, groups);
     for (const each of this.saved) for (const _ of each.save(order));
@@ -69,7 +70,7 @@ export class KeyedSaver {
   private *saveRound(): Generator<void, boolean> {
     const { generation } = this.table;
     const slots = this.unsavedSlots();
-    const groups = new Uint16Array(slots.length);
+    const groups = new Int32Array(slots.length);
     for (let first = 0; first < slots.length; first += SLOTS_PER_SLICE) {
       this.findGroups(slots.subarray(first, first + SLOTS_PER_SLICE), groups.subarray(first));
       yield;
@@ -102,7 +103,7 @@ export class KeyedSaver {
     return slots.words.subarray(0, slots.end);
   }
 
-  private findGroups(slots: Int32Array, groups: Uint16Array): void {
+  private findGroups(slots: Int32Array, groups: Int32Array): void {
     const { table } = this;
     const { arena, starts } = table;
     for (let index = 0; index < slots.length; index++) {
@@ -112,12 +113,9 @@ export class KeyedSaver {
     }
   }
 
-  private byKeyGroup(slots: Int32Array, groups: Uint16Array): SlotOrder {
-    const ends = new Int32Array(this.maxParallelism);
-    for (let index = 0; index < groups.length; index++) ends[groups[index]!]!++;
-    for (let [group, used] = [0, 0]; group < ends.length; group++) ends[group] = (used += ends[group]!) - ends[group]!;
-    const sorted = new Int32Array(slots.length);
-    for (let index = 0; index < slots.length; index++) sorted[ends[groups[index]!]!++] = slots[index]!;
-    return { slots: sorted, ends };
+  private byKeyGroup(slots: Int32Array, groups: Int32Array): SlotOrder {
+    const { rows, ends } = sortByRank(groups, this.maxParallelism);
+    for (let index = 0; index < rows.length; index++) rows[index] = slots[rows[index]!]!;
+    return { slots: rows, ends };
   }
 }

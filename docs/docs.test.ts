@@ -36,7 +36,12 @@ function project() {
   symlinkSync(join(ROOT, 'node_modules/@types'), at('node_modules/@types'));
   symlinkSync(join(ROOT, 'test-data'), at('test-data'));
   symlinkSync(DREY, at('node_modules/.bin/drey'));
-  const env = { ...process.env, DREY_CHECKPOINT_DIR: '', PATH: at('node_modules/.bin') + delimiter + process.env.PATH };
+  const env = {
+    ...process.env,
+    DREY_CHECKPOINT_DIR: '',
+    npm_config_loglevel: 'error',
+    PATH: at('node_modules/.bin') + delimiter + process.env.PATH,
+  };
   const shell = (command) => spawnSync('bash', ['-c', `exec 2>&1; ${command}`], { cwd: at(), env, encoding: 'utf8' });
   return { at, shell };
 }

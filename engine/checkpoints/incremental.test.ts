@@ -38,7 +38,7 @@ const SETTER = {
   processElement: ({ value }, { state }) => state.one.update(value),
 };
 
-test.each([BACKENDS[0], { ...BACKENDS[1], cacheSize: '4mb' }])(
+test.each([BACKENDS[0], { ...BACKENDS[1], cacheSize: '5mb' }])(
   'with 1% of the keys changed, a checkpoint writes under 3% of the full size (%o)',
   async (options) => {
     const [random, keys] = [seeded(1), 100_000];

@@ -6,6 +6,9 @@ import { invalidJob } from '../runtime/graph.ts';
 import type { HiredWorker, Host, WorkerEvents } from './host.ts';
 import { connect, type ThreadCalls, type ThreadData, type ThreadEvents } from './wire.ts';
 
+/** Node 20's default. Later ones have more, and then a thread that fills its heap may take the process with it. */
+const YOUNG_MB = 48;
+
 /** For a job in a file. Each worker is a thread that loads it, and none of the job's code runs on this one. */
 export function threads(path: string, memoryLimit: number): Host<MessagePort> {
   let bundling: ReturnType<typeof bundleJob> | undefined; // once, so that a restart never picks up changed code
@@ -50,7 +53,7 @@ function hire(
     // A thread inherits Node's flags, and with this one it would refuse to load a file.
     execArgv: process.execArgv.some((flag) => flag.startsWith('--input-type')) ? [] : undefined,
     stdin: index === 0,
-    resourceLimits: { maxOldGenerationSizeMb: memoryLimit / 2 ** 20 },
+    resourceLimits: { maxOldGenerationSizeMb: memoryLimit / 2 ** 20, maxYoungGenerationSizeMb: YOUNG_MB },
   });
   const own: Omit<ThreadEvents, keyof WorkerEvents> = {
     print(stream, data) {

@@ -7,6 +7,7 @@ const { values, positionals } = parseArgs({
     keys: { type: 'string', default: '5000000' },
     gigabytes: { type: 'string', default: '3' },
     minutes: { type: 'string', default: '60' },
+    only: { type: 'string', default: '' },
     chart: { type: 'boolean', default: false },
     runs: { type: 'string', default: '3' },
   },
@@ -14,6 +15,8 @@ const { values, positionals } = parseArgs({
 
 export const [events, keys, gigabytes, runs] = [values.events, values.keys, values.gigabytes, values.runs].map(Number);
 export const [minutes, wantsChart] = [Number(values.minutes), values.chart];
+/** Picks operations of the part `tools` by name. */
+export const wanted = new RegExp(values.only);
 export const chosenParts = positionals;
 
 /** Repeats a round, in which the sides take turns, and gives the median of each figure. */

@@ -1,4 +1,4 @@
-// npm run bench -- [--events N] [--keys N] [--gigabytes N] [--minutes N] [--runs N] [--chart] [PART...]
+// npm run bench -- [--events N] [--keys N] [--gigabytes N] [--minutes N] [--runs N] [--only PATTERN] [--chart] [PART...]
 // docs/performance.md says what each part measures.
 import { CLUSTER_PARTS } from './cluster-parts.mjs';
 import { ENGINE_PARTS } from './engine-parts.mjs';

@@ -2,7 +2,7 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { script } from './engine-parts.mjs';
-import { keys, medians } from './report.mjs';
+import { keys, medians, wanted } from './report.mjs';
 import { agree, command, here, lines, scratch } from './sides.mjs';
 import { formats, insertion, JOB, TABLE, UID, written } from './tool-inputs.mjs';
 
@@ -120,7 +120,7 @@ async function tools() {
 
   const titles = [...SIZES.map((size) => size.toLocaleString('en')), 'growth'];
   printRow('keys', '', [...titles, ...titles]);
-  for (const [name, operation] of Object.entries(OPERATIONS)) {
+  for (const [name, operation] of Object.entries(OPERATIONS).filter(([name]) => wanted.test(name))) {
     for (const sizes of inputs) {
       const format = sizes[0].format.name;
       if (operation.format && operation.format !== format) continue;

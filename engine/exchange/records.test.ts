@@ -88,6 +88,18 @@ test.each([
   expect(output.filter(({ count }) => count === 7000 / keys)).toHaveLength(keys);
 });
 
+test('a record that holds its key crosses whole, whatever the text', async () => {
+  const texts = ['', 'a', 'eight by', 'nine byte', 'ключ', '😀'.slice(0, 1), 'x'.repeat(40), 'y'.repeat(41)];
+  const recordOf = (i) => ({ i, key: texts[i % 8], others: [texts[i % 7], { text: texts[i % 5] }] });
+  const build = (job) =>
+    numbers(job, 3000)
+      .map(recordOf)
+      .keyBy(({ key }) => key)
+      .map('pass', { map: (record, { key }) => ({ ...record, key: key === record.key && key }) });
+  const output = await outputOf(build, { parallelism: 3 });
+  expect(output.toSorted((a, b) => a.i - b.i)).toEqual(upTo(3000).map(recordOf));
+});
+
 test('a key with no fields, and so no bytes, crosses too', async () => {
   const at = scratch();
   const build = (job) =>

@@ -26,6 +26,6 @@ export async function findManifest(storage: Storage, path: string, listed?: read
     ? `it has no ${MANIFEST_FILE}, no _metadata and no checkpoint; it holds ${quoteAll(names.slice(0, 5))}${names.length > 5 ? ' and more' : ''}`
     : 'there is no such folder';
   throw new DreyError('NOT_FOUND', `${path} is not a savepoint: ${found}.`, {
-    hint: 'Name a folder that "drey run JOB --savepoint FOLDER" or Flink wrote, or a job\'s folder such as .drey/NAME.\nThat has state from the job\'s first checkpoint until it finishes; --savepoint keeps it for later.',
+    hint: 'Name a folder that "drey run JOB --savepoint FOLDER" or Flink wrote, or a job\'s folder such as .drey/NAME, which has state from the first checkpoint until the job finishes.',
   });
 }

@@ -1,5 +1,5 @@
 // The source and the sink of every workload, as FlinkBench.java has them.
-import { generatorSource, type Sink, z } from 'drey';
+import { generatorSource, type Sink, type Source, z } from 'drey';
 
 export type Event = { user: string; item: number; amount: number; ts: number };
 export type Out = { user: string; a: number; b: number; c: number };
@@ -34,20 +34,48 @@ export function generated<T>(
   { count, splits, byKey = true }: { count: number; splits: number; byKey?: boolean },
   keyOf: (hash: number) => number,
   make: (key: number, hash: number, i: number) => T,
-) {
-  const ofOwnKeys = (i: number, split: number) => {
+): Source<T, { next: number }> {
+  const eventAt = (i: number) => {
     const hash = fmix32(i);
-    const key = keyOf(hash);
-    return splits > 1 && key % splits !== split ? undefined : make(key, hash, i);
+    return make(keyOf(hash), hash, i);
   };
-  const inTurn = (turn: number, split: number) => {
-    const i = turn * splits + split;
-    const hash = fmix32(i);
-    return i < count ? make(keyOf(hash), hash, i) : undefined;
+  if (byKey && splits > 1) return dealtByKey(count, splits, keyOf, eventAt);
+  const generate = (turn: number, split: number) =>
+    turn * splits + split < count ? eventAt(turn * splits + split) : undefined;
+  return generatorSource<T>({ count: Math.ceil(count / splits), splits, generate });
+}
+
+/** Each split picks its events without a branch, as Flink's source does. Skipping them one by one would be timed too. */
+function dealtByKey<T>(
+  count: number,
+  splits: number,
+  keyOf: (hash: number) => number,
+  eventAt: (i: number) => T,
+): Source<T, { next: number }> {
+  const pick = (picked: Int32Array, most: number, first: number, split: number) => {
+    let length = 0;
+    let i = first;
+    for (; length < most && i < count; i++) {
+      picked[length] = i;
+      length += (((keyOf(fmix32(i)) % splits) ^ split) - 1) >>> 31;
+    }
+    return { length, next: i };
   };
-  return generatorSource<T>(
-    byKey ? { count, splits, generate: ofOwnKeys } : { count: Math.ceil(count / splits), splits, generate: inTurn },
-  );
+  return {
+    position: z.object({ next: z.int() }),
+    splits: () => Array.from({ length: splits }, (_, split) => String(split)),
+    open(name, position = { next: 0 }) {
+      const picked = new Int32Array(1024);
+      const at = (index: number) => eventAt(picked[index]!);
+      return {
+        read(limit) {
+          if (position.next >= count) return undefined;
+          const { length, next } = pick(picked, Math.min(limit, picked.length), position.next, Number(name));
+          return { records: { length, at }, position: (position = { next }) };
+        },
+      };
+    },
+  };
 }
 
 /** Prints `outputs:sum` when it closes. */

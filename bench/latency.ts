@@ -1,8 +1,8 @@
 // The workload `keyed` at a fixed rate. Each output is timed from when its record was due at the source, so a pause
 // counts against every record that it holds up. Each of the sink's subtasks prints its delays as JSON: [ms, how many][].
 import { setTimeout as sleep } from 'node:timers/promises';
-import { defineJob, type Sink, type Source, z } from 'drey';
-import { EVENTS_PER_TICK, eventOf, generated, spreadOver, WATERMARKS } from './events.ts';
+import { defineJob, generatorSource, type Sink, type Source, z } from 'drey';
+import { EVENTS_PER_TICK, eventOf, fmix32, WATERMARKS } from './events.ts';
 import { WORKLOADS } from './workloads.ts';
 
 const params = z.object({ rate: z.number(), seconds: z.number().default(25), splits: z.int().default(1) });
@@ -52,9 +52,13 @@ function delaySink(): Sink<number> {
 export default defineJob('latency', { params }, (job) => {
   const { rate, seconds, splits } = job.params;
   const perMs = rate / 1000;
-  const source = generated({ count: Math.round(rate * seconds), splits }, spreadOver(100_000), (key, hash, i) =>
-    eventOf(`u${key}`, hash, i),
-  );
+  // Every split counts all events, so that its position tells the time.
+  const generate = (i: number, split: number) => {
+    const hash = fmix32(i);
+    const key = (hash >>> 0) % 100_000;
+    return key % splits === split ? eventOf(`u${key}`, hash, i) : undefined;
+  };
+  const source = generatorSource({ count: Math.round(rate * seconds), splits, generate });
   WORKLOADS.keyed(job.source('events', paced(source, perMs), WATERMARKS), job)
     // Records that share a timestamp count as due with the first of them.
     .map('due', { map: (_, ctx) => (ctx.timestamp! * EVENTS_PER_TICK) / perMs })
